@@ -1,0 +1,32 @@
+"""Soft Actor-Critic: faithful to the papers, and fast."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from softac.core.errors import SoftacError
+    from softac.deploy.policy import Policy, load_policy
+    from softac.runs.evaluation import Evaluation
+    from softac.sac import SAC
+
+__version__ = "0.1.0"
+__all__ = ["SAC", "Evaluation", "Policy", "SoftacError", "load_policy"]
+
+# Imported on first use, so that a program which only acts never loads JAX or Gymnasium.
+_HOMES = {
+    "SAC": "softac.sac",
+    "Evaluation": "softac.runs.evaluation",
+    "Policy": "softac.deploy.policy",
+    "SoftacError": "softac.core.errors",
+    "load_policy": "softac.deploy.policy",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'softac' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

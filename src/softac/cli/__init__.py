@@ -1,0 +1,1 @@
+"""The `softac` command. JAX is imported only once training starts."""

@@ -1,0 +1,49 @@
+"""`softac eval`"""
+
+import json
+import sys
+from contextlib import closing, redirect_stdout
+from typing import Any
+
+import click
+
+import softac
+from softac.cli.flags import Literal
+from softac.core.errors import SoftacError
+
+
+@click.command("eval")
+@click.argument("dir_or_policy")
+@click.option("--env", help="Where to evaluate.  [the id that it was trained on]")
+@click.option("--episodes", type=Literal(), default="10", help="Episodes to run.  [10]")
+@click.option("--best", is_flag=True, help="Take the run's best policy, not its latest.")
+@click.option("--json", "as_json", is_flag=True, help="Print mean, std and returns as JSON.")
+def evaluate_command(
+    dir_or_policy: str, env: str | None, episodes: Any, best: bool, as_json: bool
+) -> None:
+    """Evaluate a run folder's policy, or a policy file."""
+    # Imported here to keep Gymnasium out of `softac --help`.
+    from softac.envs.checked import CheckedEnv
+    from softac.envs.spaces import require_fit
+    from softac.runs.evaluation import evaluate
+
+    actor = softac.load_policy(dir_or_policy, best=best).actor
+    name = env or _safe_to_build(actor.env_name)
+    # An env that prints must not spoil the JSON.
+    with redirect_stdout(sys.stderr), closing(CheckedEnv(name)) as checked:
+        require_fit(checked.env, actor.interface)
+        result = evaluate(actor, checked, episodes)
+    summary = {"mean": result.mean, "std": result.std, "returns": result.returns}
+    click.echo(json.dumps(summary) if as_json else f"Evaluation: {result}")
+
+
+def _safe_to_build(recorded: str | None) -> str:
+    """A stored name is built only if it is a plain id: one with a colon would import code."""
+    if recorded is None:
+        raise SoftacError("This policy was trained on an env object. Name an env with --env.")
+    if ":" in recorded:
+        raise SoftacError(
+            f"This policy was trained on {recorded!r}. Building that runs its code, which softac "
+            "never does on a file's word. If you trust it, pass it again with --env."
+        )
+    return recorded

@@ -1,0 +1,32 @@
+"""The entry point."""
+
+from typing import Any
+
+import click
+
+from softac import __version__
+from softac.cli.evaluate import evaluate_command
+from softac.cli.train import train_command
+from softac.core.errors import SoftacError
+
+
+class Refusal(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SoftacError as error:
+            raise Refusal(str(error)) from error
+
+
+@click.group(
+    cls=Commands,
+    commands=[train_command, evaluate_command],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Soft Actor-Critic: train a policy on a Gymnasium env, and evaluate it."""

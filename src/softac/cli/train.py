@@ -1,0 +1,55 @@
+"""`softac train`"""
+
+import re
+import secrets
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+import softac
+from softac.cli.flags import Literal, given_settings, setting_flags
+from softac.core.kinds import count
+from softac.core.presets import PRESETS
+
+_COMMAND_DEFAULTS = {"progress": True}
+_INTERRUPTED = 130
+
+
+@click.command("train")
+@click.argument("env")
+@click.option("--steps", type=Literal(), default="100000", help="Env steps to take.  [100000]")
+@click.option("--preset", default="default", help=f"{' or '.join(PRESETS)}.  [default]")
+@click.option(
+    "--run-dir", type=click.Path(path_type=Path), help="A folder for the run.  [a new one in runs/]"
+)
+@click.pass_context
+def train_command(
+    context: click.Context, env: str, steps: Any, preset: str, run_dir: Path | None, **_: Any
+) -> None:
+    """Train a policy on ENV.
+
+    ENV is a Gymnasium id, module:Id-v0, or path/to/file.py:ClassOrFunction. Brackets give each
+    option's value when it is left out, by preset where they differ.
+    """
+    steps = count(1).check("--steps", steps)
+    settings = _COMMAND_DEFAULTS | given_settings(context)
+    run_dir = run_dir or _new_run_dir(env)
+    with softac.SAC(env, preset=preset, run_dir=run_dir, **settings) as agent:
+        try:
+            agent.learn(steps)
+            click.echo(f"Evaluation: {agent.evaluate(agent.config.eval_episodes)}")
+        except KeyboardInterrupt:
+            click.echo(f"Interrupted at step {agent.steps}. The latest policy is saved.", err=True)
+            context.exit(_INTERRUPTED)
+        finally:
+            click.echo(f"Run: {run_dir}")
+
+
+train_command.params += setting_flags(**_COMMAND_DEFAULTS)
+
+
+def _new_run_dir(env: str) -> Path:
+    name = re.sub(r"[^A-Za-z0-9-]+", "_", env.rpartition(":")[2])[:60]
+    return Path("runs", f"{name}_{time.strftime('%Y%m%d-%H%M%S')}_{secrets.token_hex(2)}")

@@ -1,0 +1,14 @@
+"""The one error that softac raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SoftacError(Exception):
+    """A refusal. Its message names the cause and the remedy."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to a misspelt one, if any is near."""
+    nearest = get_close_matches(name, list(known), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""

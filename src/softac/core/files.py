@@ -1,0 +1,36 @@
+"""Writing files without ever leaving half of one."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from softac.core.errors import SoftacError
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's complaints about `path` into refusals."""
+    try:
+        yield
+    except OSError as error:
+        raise SoftacError(
+            f"Cannot write {path}: {error.strerror}. Choose a folder that you can write to, "
+            "on a disk with room."
+        ) from error
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Afterwards `path` holds its old content or the new, whatever went wrong."""
+    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

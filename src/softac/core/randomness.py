@@ -1,0 +1,18 @@
+"""Every draw comes from (seed, purpose, counter), so none depends on what was drawn before."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Purpose(IntEnum):
+    WEIGHTS = 0
+    ENV = 1
+    WARMUP = 2
+    EXPLORATION = 3
+    CHUNK = 4
+    ACTING = 5
+
+
+def generator(seed: int, purpose: Purpose, counter: int = 0) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, counter)))

@@ -1,0 +1,111 @@
+"""Running statistics that make learning independent of an env's units.
+
+Nothing here adds a small constant to a spread: any such constant is large in somebody's units.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from softac.core.types import Array, HostArray, Namespace
+
+OBSERVATION_CLIP = 10.0
+VALUE_LIMIT = 5.0  # scaled values stay within plus and minus this
+_BLOCK = 1024  # the most observations that wait to be folded into the statistics
+_LEAST_STD = 1e-30  # its inverse must fit float32
+
+
+class Standardiser(NamedTuple):
+    mean: Array  # (1, features)
+    inverse_std: Array  # 0 for a feature that has never changed
+
+
+def standardise(xp: Namespace, standardiser: Standardiser | None, observations: Array) -> Array:
+    """Observations as the networks take them."""
+    if standardiser is not None:
+        scores = (observations - standardiser.mean) * standardiser.inverse_std
+        observations = xp.minimum(xp.maximum(scores, -OBSERVATION_CLIP), OBSERVATION_CLIP)
+    return observations.astype(xp.float32)
+
+
+class ObservationStatistics:
+    """Mean and variance of each feature, measured from the first observation seen.
+
+    The replay stores those offsets too, so float32 keeps a small signal on a large constant.
+    """
+
+    def __init__(self) -> None:
+        self._origin: HostArray | None = None
+        self._waiting: list[HostArray] = []
+        self._count = 0
+        self._mean: Array = 0.0
+        self._squared_deviations: Array = 0.0
+
+    def add(self, observation: HostArray) -> HostArray:
+        """Count an observation, and return its offset."""
+        if self._origin is None:
+            self._origin = observation
+        if len(self._waiting) == _BLOCK:
+            self._fold()
+        offset = observation - self._origin
+        self._waiting.append(offset)
+        return offset
+
+    def standardisers(self) -> tuple[Standardiser, Standardiser]:
+        """One for raw observations, and one for offsets."""
+        self._fold()
+        std = np.sqrt(self._squared_deviations / self._count)
+        inverse_std = 1 / np.where(std > _LEAST_STD, std, np.inf)
+        return (
+            Standardiser(self._origin + self._mean, inverse_std),
+            Standardiser(self._mean.astype(np.float32), inverse_std.astype(np.float32)),
+        )
+
+    def _fold(self) -> None:
+        """Chan's merge of the waiting block into the totals."""
+        if not self._waiting:
+            return
+        block, self._waiting = np.concatenate(self._waiting), []
+        mean = block.mean(axis=0, keepdims=True)
+        shift, share = mean - self._mean, len(block) / (self._count + len(block))
+        within = np.square(block - mean).sum(axis=0, keepdims=True)
+        self._squared_deviations += within + shift**2 * self._count * share
+        self._mean += shift * share
+        self._count += len(block)
+
+
+class ReturnStatistics:
+    """Spread and extreme of the running discounted return, which set the reward scale."""
+
+    def __init__(self, gamma: float) -> None:
+        self._gamma = gamma
+        self._return = 0.0
+        self._episode_steps = 0
+        self._largest = 0.0
+        self._count = 0
+        self._mean = 0.0
+        self._squared_deviations = 0.0
+
+    def add(self, reward: float) -> None:
+        self._return = self._gamma * self._return + reward
+        self._episode_steps += 1
+        self._largest = max(self._largest, abs(self._return))
+        self._count += 1
+        deviation = self._return - self._mean
+        self._mean += deviation / self._count
+        self._squared_deviations += deviation * (self._return - self._mean)
+
+    def end_episode(self, terminated: bool) -> None:
+        share_seen = 1 - self._gamma**self._episode_steps
+        if not terminated and share_seen > 0:
+            # Values bootstrap past a time limit, so they include what the limit cut off.
+            self._largest = max(self._largest, abs(self._return) / share_seen)
+        self._return, self._episode_steps = 0.0, 0
+
+    @property
+    def scale(self) -> float:
+        """What to divide rewards by. It is 1 until a reward is not zero."""
+        if self._largest < _LEAST_STD:
+            return 1.0
+        return max(math.sqrt(self._squared_deviations / self._count), self._largest / VALUE_LIMIT)

@@ -1,0 +1,1 @@
+"""From Gymnasium envs to checked arrays, and back."""

@@ -1,0 +1,1 @@
+"""The algorithm, in pure JAX: no envs, files, clocks or logging."""

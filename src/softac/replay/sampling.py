@@ -1,0 +1,50 @@
+"""From rows to batches. Shapes are fixed and nothing is written, so any array namespace serves."""
+
+from softac.core.config import Config
+from softac.core.types import Array, Batch, Namespace
+from softac.replay.ring import Rows
+
+
+def sample(xp: Namespace, config: Config, rows: Rows, steps: int, size: int, draws: Array) -> Batch:
+    """A transition for each uniform draw in [0, 1). The last axis of `draws` is a batch."""
+    ages = choose_ages(xp, config, size, draws)
+    first = xp.take(rows.row_of_step, (steps - 1 - ages) % len(rows.reward))
+    # Long windows are biased by the old policy's actions, so only young steps get them.
+    extends = True if config.n_step_window is None else ages < config.n_step_window
+    reward, discount, last = fold_steps(xp, config, rows, first, extends)
+    return Batch(
+        observation=xp.take(rows.observation, first, axis=0),
+        action=xp.take(rows.action, first, axis=0),
+        reward=reward,
+        discount=discount,
+        next_observation=xp.take(rows.observation, last, axis=0),
+    )
+
+
+def choose_ages(xp: Namespace, config: Config, size: int, draws: Array) -> Array:
+    """Age 0 is the newest step. Part of a batch is uniform, and part falls linearly with age."""
+    recent = round(config.recent_fraction * draws.shape[-1])
+    window = xp.minimum(size, config.recent_window)
+    triangle = window * (1 - xp.sqrt(1 - draws[..., :recent]))
+    ages = xp.concat([triangle, size * draws[..., recent:]], axis=-1)
+    return xp.minimum(ages.astype(int), size - 1)
+
+
+def fold_steps(
+    xp: Namespace, config: Config, rows: Rows, row: Array, extends: Array
+) -> tuple[Array, Array, Array]:
+    """The discounted reward of up to n steps, the discount on what follows, and its row.
+
+    A window stops at a row with no step: an episode's end, or the present. Only a termination
+    zeroes the discount, so a time limit bootstraps.
+    """
+    reward = xp.zeros(row.shape, dtype=xp.float32)
+    discount = xp.ones(row.shape, dtype=xp.float32)
+    going = xp.ones(row.shape, dtype=bool)
+    for _ in range(config.n_step):
+        reward = reward + going * discount * xp.take(rows.reward, row)
+        carried = discount * config.gamma * ~xp.take(rows.terminated, row)
+        discount = xp.where(going, carried, discount)
+        row = (row + going) % len(rows.reward)
+        going = going & extends & xp.take(rows.has_step, row)
+    return reward, discount, row

@@ -1,0 +1,63 @@
+"""The noise behind warm-up actions and behind the policy's own samples."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from softac.core.randomness import Purpose, generator
+from softac.core.types import HostArray
+
+BLOCK = 1_000  # steps drawn at a time
+LONGEST_HOLD = 16
+PINK_GAIN = 1.2
+
+Source: TypeAlias = Callable[[np.random.Generator, int], HostArray]  # gives (BLOCK, size)
+
+
+def white(rng: np.random.Generator, size: int) -> HostArray:
+    return rng.standard_normal((BLOCK, size))
+
+
+def held(rng: np.random.Generator, size: int) -> HostArray:
+    """White noise in which a draw is repeated k times, with P(k) proportional to 1/k^2."""
+    lengths = np.arange(1, LONGEST_HOLD + 1)
+    odds = 1 / lengths**2
+    repeats = rng.choice(lengths, BLOCK, p=odds / odds.sum())
+    return np.repeat(white(rng, size), repeats, axis=0)[:BLOCK]
+
+
+def pink(rng: np.random.Generator, size: int) -> HostArray:
+    """Noise of unit variance whose power falls as 1/frequency."""
+    amplitude = np.maximum(np.abs(np.fft.fftfreq(BLOCK)), 1 / BLOCK)[:, None] ** -0.5
+    shaped = np.fft.ifft(np.fft.fft(white(rng, size), axis=0) * amplitude, axis=0).real
+    return np.asarray(shaped / np.sqrt(np.mean(amplitude**2)))
+
+
+def uniform_actions(rng: np.random.Generator, size: int) -> HostArray:
+    return rng.uniform(-1, 1, (BLOCK, size))
+
+
+def pink_actions(rng: np.random.Generator, size: int) -> HostArray:
+    return np.asarray(np.tanh(PINK_GAIN * pink(rng, size)))
+
+
+WARMUP_NOISE = {"uniform": [uniform_actions], "mixed": [uniform_actions, pink_actions]}
+EXPLORATION_NOISE = {"white": [white], "held": [held]}
+
+
+class Noise:
+    """A row for each step, which depends on nothing else. The sources take blocks in turn."""
+
+    def __init__(self, sources: list[Source], size: int, seed: int, purpose: Purpose) -> None:
+        self._sources, self._size, self._seed, self._purpose = sources, size, seed, purpose
+        self._index = -1
+        self._block: HostArray = np.empty(0)
+
+    def at(self, step: int) -> HostArray:
+        index, row = divmod(step, BLOCK)
+        if index != self._index:
+            source = self._sources[index % len(self._sources)]
+            rng = generator(self._seed, self._purpose, index)
+            self._block, self._index = source(rng, self._size).astype(np.float32), index
+        return self._block[row : row + 1]

@@ -1,0 +1,30 @@
+"""What softac takes from the machine: its fastest precision, and a place for compiled code."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import jax
+import platformdirs
+
+CACHE_BYTES = 256 * 2**20
+
+
+def best_precision() -> str:
+    """bfloat16 where the CPU has AMX. It follows from features, so it never varies by run."""
+    cpu_info = Path("/proc/cpuinfo")
+    has_amx = cpu_info.is_file() and b"amx_bf16" in cpu_info.read_bytes()
+    return "bfloat16" if has_amx and jax.default_backend() == "cpu" else "float32"
+
+
+def enable_compile_cache() -> None:
+    """Keep compiled chunks in the user's cache folder, unless JAX already has a place for them."""
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    folder = platformdirs.user_cache_path("softac") / "compiled"
+    with suppress(OSError):  # with no cache, start-up is only slower
+        folder.mkdir(parents=True, exist_ok=True)
+    if os.access(folder, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -1,0 +1,58 @@
+"""A bar on a terminal, and plain lines anywhere else."""
+
+import sys
+import time
+
+from tqdm import tqdm
+
+from softac.runs.collector import Collector
+
+_FACTS = "{n:,}/{total:,} steps, {rate_noinv_fmt}{postfix}, {remaining} left"
+BAR_SECONDS, LINE_SECONDS = 0.2, 5.0
+
+
+class Progress:
+    def __init__(self, collector: Collector, total: int) -> None:
+        self._collector, self._total = collector, total
+        self._first = collector.ring.steps
+        self._bar = None
+        if sys.stderr.isatty():
+            self._bar = tqdm(
+                total=total,
+                initial=self._first,
+                unit=" steps",
+                unit_scale=True,
+                dynamic_ncols=True,
+                miniters=1,
+                bar_format="{percentage:3.0f}%|{bar}| " + _FACTS,
+            )
+        self._interval = LINE_SECONDS if self._bar is None else BAR_SECONDS
+        self._started = self._shown = time.monotonic()
+
+    def after_step(self) -> None:
+        if time.monotonic() - self._shown >= self._interval:
+            self._show()
+
+    def close(self) -> None:
+        self._show()
+        if self._bar is not None:
+            self._bar.close()
+
+    def _show(self) -> None:
+        self._shown, steps = time.monotonic(), self._collector.ring.steps
+        recent = self._collector.recent_means().get("episode_return")
+        postfix = "no episode ended yet" if recent is None else f"return {recent:.5g}"
+        if self._bar is not None:
+            self._bar.set_postfix_str(postfix, refresh=False)
+            self._bar.update(steps - self._bar.n)
+            return
+        line = tqdm.format_meter(
+            steps,
+            self._total,
+            self._shown - self._started,
+            initial=self._first,
+            unit=" steps",
+            bar_format=_FACTS,
+            postfix=postfix,
+        )
+        print(line, file=sys.stderr, flush=True)
