@@ -11,8 +11,11 @@ from functools import partial
 
 import gymnasium
 
+from softac.core.config import Config
+
 WARMUP = 1_000
 STRIDE = 320  # steps between looks at the clock; a whole number of every library's groups
+GROUP = Config().chunk_size
 CORES = os.cpu_count()
 
 
@@ -79,8 +82,8 @@ def rltools_agent(env_id, threads, mkl):
 
 
 OURS = {
-    "softac classic": partial(softac_agent, preset="classic", precision="float32"),
-    "softac classic, bfloat16": partial(softac_agent, preset="classic", precision="bfloat16"),
+    "softac classic": partial(softac_agent, preset="classic"),
+    "softac classic, float32": partial(softac_agent, preset="classic", precision="float32"),
     "softac default": softac_agent,
 }
 # Which threads and which BLAS serve a peer best depends on the CPU, so each is tried.
@@ -93,7 +96,7 @@ PEERS = {
     "RLtools, system BLAS, 1 thread": partial(rltools_agent, threads=1, mkl=False),
     "RLtools, system BLAS, all cores": partial(rltools_agent, threads=CORES, mkl=False),
 }
-REGROUPED = {"SBX, 16 updates every 16 steps": partial(sbx_agent, group=16)}
+REGROUPED = {f"SBX, updates in groups of {GROUP}": partial(sbx_agent, group=GROUP)}
 CONTENDERS = OURS | PEERS | REGROUPED
 
 

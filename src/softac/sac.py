@@ -26,7 +26,6 @@ from softac.runs.folder import RunFolder
 from softac.runs.hardware import best_precision, enable_compile_cache
 from softac.runs.loop import learn
 from softac.runs.pipeline import Pipeline
-
 from softac.runs.recorder import Recorder
 from softac.runs.training import Trainer, warmup_for
 

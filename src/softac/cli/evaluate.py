@@ -8,14 +8,14 @@ from typing import Any
 import click
 
 import softac
-from softac.cli.flags import Literal
+from softac.cli.flags import literal
 from softac.core.errors import SoftacError
 
 
 @click.command("eval")
 @click.argument("dir_or_policy")
 @click.option("--env", help="Where to evaluate.  [the id that it was trained on]")
-@click.option("--episodes", type=Literal(), default="10", help="Episodes to run.  [10]")
+@click.option("--episodes", type=literal, metavar="N", default="10", help="Episodes to run.  [10]")
 @click.option("--best", is_flag=True, help="Take the run's best policy, not its latest.")
 @click.option("--json", "as_json", is_flag=True, help="Print mean, std and returns as JSON.")
 def evaluate_command(

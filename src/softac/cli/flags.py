@@ -10,16 +10,12 @@ from softac.core.kinds import SWITCH
 from softac.core.presets import PRESETS
 
 
-class Literal(click.ParamType):
+def literal(text: str) -> Any:
     """Reads `0.98`, `1e6`, `256,256` and `None` as Python would. The config judges the value."""
-
-    name = "value"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return ast.literal_eval(value)
-        except (ValueError, SyntaxError, TypeError):
-            return value
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return text
 
 
 def setting_flags(**command_defaults: Any) -> list[click.Option]:
@@ -37,7 +33,7 @@ def setting_flags(**command_defaults: Any) -> list[click.Option]:
         if setting.kind is SWITCH:
             flags.append(click.Option([f"--{flag}/--no-{flag}"], help=text))
         else:
-            flags.append(click.Option([f"--{flag}"], type=Literal(), help=text))
+            flags.append(click.Option([f"--{flag}"], type=literal, metavar="VALUE", help=text))
     return flags
 
 

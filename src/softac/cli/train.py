@@ -9,24 +9,26 @@ from typing import Any
 import click
 
 import softac
-from softac.cli.flags import Literal, given_settings, setting_flags
+from softac.cli.flags import given_settings, literal, setting_flags
 from softac.core.kinds import count
 from softac.core.presets import PRESETS
 
-_COMMAND_DEFAULTS = {"progress": True}
+_COMMAND_DEFAULTS: dict[str, Any] = {"progress": True}
 _INTERRUPTED = 130
 
 
 @click.command("train")
 @click.argument("env")
-@click.option("--steps", type=Literal(), default="100000", help="Env steps to take.  [100000]")
+@click.option(
+    "--steps", type=literal, metavar="N", default="100000", help="Env steps to take.  [100000]"
+)
 @click.option("--preset", default="default", help=f"{' or '.join(PRESETS)}.  [default]")
 @click.option(
     "--run-dir", type=click.Path(path_type=Path), help="A folder for the run.  [a new one in runs/]"
 )
 @click.pass_context
 def train_command(
-    context: click.Context, env: str, steps: Any, preset: str, run_dir: Path | None, **_: Any
+    context: click.Context, /, env: str, steps: Any, preset: str, run_dir: Path | None, **_: Any
 ) -> None:
     """Train a policy on ENV.
 

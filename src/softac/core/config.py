@@ -83,11 +83,11 @@ class Config:
     tau: float = setting(0.005, RATE, "How far the target critics move in each update.")
     updates_per_step: float = setting(1.0, POSITIVE, "Critic updates for each env step.")
     actor_delay: int = setting(1, count(1, 1_000), "Critic updates for each actor update.")
-    chunk_size: int = setting(16, count(1, 10_000), "Updates in each compiled call.")
+    chunk_size: int = setting(32, count(1, 10_000), "Updates in each compiled call.")
     precision: str = setting(
         "auto",
         choice("auto", "float32", "bfloat16"),
-        "Precision of the learner's matrix products: float32, bfloat16, or auto for the CPU's best.",
+        "For the learner's matrix products: float32, bfloat16, or auto for this CPU's faster.",
     )
 
     # Networks

@@ -28,8 +28,8 @@ def mlp(xp: Namespace, params: Params, x: Array, matmul: Matmul = operator.matmu
         x = matmul(x, layer["weight"]) + layer["bias"]
         if "gain" in layer:
             mean_square = xp.sum(x * x, axis=-1, keepdims=True) / x.shape[-1]
-            x = x * (mean_square + RMS_EPSILON) ** -0.5 * layer["gain"]
-        x = xp.maximum(x, 0.0)
+            x = x * (1 / xp.sqrt(mean_square + RMS_EPSILON)) * layer["gain"]
+        x = xp.where(x < 0, 0.0, x)
     return matmul(x, head["weight"]) + head["bias"]
 
 
@@ -38,7 +38,7 @@ def project(xp: Namespace, params: Params) -> Params:
     *hidden, head = params
 
     def unit_length(weight: Array) -> Array:
-        return weight * xp.sum(weight * weight, axis=-2, keepdims=True) ** -0.5
+        return weight * (1 / xp.sqrt(xp.sum(weight * weight, axis=-2, keepdims=True)))
 
     return [*({**layer, "weight": unit_length(layer["weight"])} for layer in hidden), head]
 

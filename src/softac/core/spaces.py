@@ -83,7 +83,7 @@ class ActionBox:
     @cached_property
     def _half_range(self) -> HostArray:
         low, high = self._flat_bounds
-        return (high - low) / 2
+        return np.asarray((high - low) / 2)
 
     @cached_property
     def _free(self) -> HostArray:

@@ -8,7 +8,7 @@ from jax import Array
 
 from softac.core import types
 from softac.core.scaling import Standardiser, standardise
-from softac.core.types import Batch
+from softac.core.types import Batch, Noise
 from softac.learner.headroom import next_headroom
 from softac.learner.model import Model
 from softac.learner.state import Metrics, State
@@ -17,31 +17,32 @@ from softac.learner.update import update
 
 class Chunk(NamedTuple):
     batches: Batch  # (updates, batch, ...)
+    noise: Noise  # likewise
     standardiser: Standardiser | None
     reward_scale: types.Array
-    seed: types.Array
 
 
 def run_chunk(model: Model, state: State, chunk: Chunk) -> tuple[State, Metrics]:
     """The state after an update on each batch, and each metric's sum over those updates."""
     state = state._replace(reward_scale=chunk.reward_scale * state.headroom)
 
-    def step(state: State, inputs: tuple[Batch, Array]) -> tuple[State, Metrics]:
-        raw, key = inputs
+    def step(state: State, inputs: tuple[Batch, Noise]) -> tuple[State, Metrics]:
+        raw, noise = inputs
         batch = raw._replace(
             observation=standardise(jnp, chunk.standardiser, raw.observation),
             reward=raw.reward / state.reward_scale,
             next_observation=standardise(jnp, chunk.standardiser, raw.next_observation),
         )
-        return update(model, state, batch, key)
+        return update(model, state, batch, noise)
 
-    keys = jax.random.split(jax.random.key(chunk.seed), len(chunk.batches.reward))
-    state, metrics = jax.lax.scan(step, state, (chunk.batches, keys))
+    state, metrics = jax.lax.scan(step, state, (chunk.batches, chunk.noise))
 
     overflow, reach = jnp.mean(metrics.pop("overflow")), jnp.max(metrics.pop("reach"))
     sums = jax.tree.map(jnp.sum, metrics)
-    sums["temperature"] = model.temperature.alpha(state) * state.reward_scale * len(keys)
-    sums["q"] *= state.reward_scale
+    sums["temperature"] = (
+        model.temperature.alpha(state) * state.reward_scale * len(chunk.batches.reward)
+    )
+    sums["target_q"] *= state.reward_scale
     return state._replace(headroom=next_headroom(state.headroom, overflow, reach)), sums
 
 

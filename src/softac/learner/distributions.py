@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -25,6 +24,6 @@ def squashed_gaussian(gaussian: Gaussian, output: Array, noise: Array) -> Candid
     u = gaussian.sample(jnp, output, noise)
     log_normal = -0.5 * noise**2 - gaussian.log_std(jnp, output) - 0.5 * math.log(2 * math.pi)
     # log(1 - tanh(u)^2), from u: once tanh rounds to 1, the action no longer holds the answer.
-    log_slope = 2 * (math.log(2) - u - jax.nn.softplus(-2 * u))
+    log_slope = 2 * (math.log(2) - jnp.abs(u) - jnp.log(1 + jnp.exp(-2 * jnp.abs(u))))
     log_prob = jnp.sum(log_normal - log_slope, axis=-1)[None]
     return Candidates(jnp.tanh(u)[None], log_prob, jnp.ones_like(log_prob))

@@ -13,7 +13,7 @@ from softac.core.networks import Gaussian, Matmul, Params, init_actor, init_mlp,
 from softac.core.randomness import Purpose, generator
 from softac.learner.distributions import Candidates, squashed_gaussian
 from softac.learner.optimiser import Optimiser, start_training
-from softac.learner.precision import bfloat16_matmul
+from softac.learner.precision import mixed_matmul
 from softac.learner.state import State
 from softac.learner.temperature import make_temperature
 from softac.learner.values import Categorical, Scalar, ValueHead
@@ -36,13 +36,11 @@ class Model:
         self.network_optimiser: Optimiser[Params] = (
             Optimiser(rate, partial(project, jnp)) if config.project_weights else Optimiser(rate)
         )
-        matmul: Matmul = bfloat16_matmul if config.precision == "bfloat16" else jnp.matmul
+        matmul: Matmul = mixed_matmul if config.precision == "bfloat16" else jnp.matmul
         self._mlp = partial(mlp, jnp, matmul=matmul)
 
-    def policy(self, actor: Params, observation: Array, key: Array) -> Candidates:
-        output = self._mlp(actor, observation)
-        noise = jax.random.normal(key, (len(observation), self.action_size), jnp.float32)
-        return squashed_gaussian(self.gaussian, output, noise)
+    def policy(self, actor: Params, observation: Array, noise: Array) -> Candidates:
+        return squashed_gaussian(self.gaussian, self._mlp(actor, observation), noise)
 
     def critics(self, critics: Params, observation: Array, action: Array) -> Array:
         """(ensemble, ..., batch, outputs), for actions of shape (..., batch, action)."""
@@ -50,7 +48,9 @@ class Model:
         observation = jnp.broadcast_to(observation, (*leading, self.observation_size))
         inputs = jnp.concatenate([observation, self.config.action_gain * action], axis=-1)
         rows = inputs.reshape(-1, inputs.shape[-1])
-        outputs: Array = jax.vmap(self._mlp)(critics, jnp.stack([rows] * CRITICS))
+        # With a copy of the rows for each critic, XLA gives each critic to a core.
+        copies = jnp.broadcast_to(jax.lax.optimization_barrier(rows), (CRITICS, *rows.shape))
+        outputs: Array = jax.vmap(self._mlp)(critics, copies)
         return outputs.reshape(CRITICS, *leading, self.head.outputs)
 
     def initial_state(self) -> State:

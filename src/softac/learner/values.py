@@ -77,8 +77,12 @@ class Categorical:
         below = jnp.minimum(position.astype(jnp.int32), last - 1)
         upper_weight = target.weight * (position - below)
         index = below + self.outputs * jnp.arange(batch, dtype=jnp.int32)[None, :, None]
-        flat = jnp.zeros(batch * self.outputs, target.weight.dtype)
-        flat = flat.at[index].add(target.weight - upper_weight).at[index + 1].add(upper_weight)
+
+        def scatter(weight: Array) -> Array:
+            slots = jnp.zeros(batch * self.outputs, weight.dtype).at[index.ravel()]
+            return slots.add(weight.ravel(), wrap_negative_indices=False)
+
+        flat = scatter(target.weight - upper_weight) + jnp.roll(scatter(upper_weight), 1)
         return flat.reshape(batch, self.outputs)
 
 

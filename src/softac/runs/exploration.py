@@ -1,6 +1,6 @@
 """The noise behind warm-up actions and behind the policy's own samples."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -49,7 +49,7 @@ EXPLORATION_NOISE = {"white": [white], "held": [held]}
 class Noise:
     """A row for each step, which depends on nothing else. The sources take blocks in turn."""
 
-    def __init__(self, sources: list[Source], size: int, seed: int, purpose: Purpose) -> None:
+    def __init__(self, sources: Sequence[Source], size: int, seed: int, purpose: Purpose) -> None:
         self._sources, self._size, self._seed, self._purpose = sources, size, seed, purpose
         self._index = -1
         self._block: HostArray = np.empty(0)

@@ -29,7 +29,7 @@ COLUMNS = (
     "actor_loss",
     "entropy",
     "temperature",
-    "q",
+    "target_q",
     "reward_scale",
     "clipped_mass",
 )

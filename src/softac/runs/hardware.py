@@ -11,10 +11,16 @@ CACHE_BYTES = 256 * 2**20
 
 
 def best_precision() -> str:
-    """bfloat16 where the CPU has AMX. It follows from features, so it never varies by run."""
-    cpu_info = Path("/proc/cpuinfo")
-    has_amx = cpu_info.is_file() and b"amx_bf16" in cpu_info.read_bytes()
-    return "bfloat16" if has_amx and jax.default_backend() == "cpu" else "float32"
+    """It follows from the CPU's features and never from a timing, so it does not vary by run."""
+    cpu_info = Path("/proc/cpuinfo")  # where the system has none, float32 is the safe choice
+    known = cpu_info.is_file() and jax.default_backend() == "cpu"
+    return precision_for(set(cpu_info.read_text("utf-8").split()) if known else set())
+
+
+def precision_for(cpu: set[str]) -> str:
+    # Intel's AVX-512 also has bfloat16 products, but there only AMX makes them faster.
+    fast = "amx_bf16" in cpu or {"AuthenticAMD", "avx512_bf16"} <= cpu
+    return "bfloat16" if fast else "float32"
 
 
 def enable_compile_cache() -> None:

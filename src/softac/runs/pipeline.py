@@ -16,8 +16,7 @@ from softac.deploy.actor import Actor
 from softac.learner.chunk import Chunk, q_values, run_chunk
 from softac.learner.model import Model
 from softac.learner.state import Metrics, State
-
-_ACTOR_METRICS = ("actor_loss", "entropy")
+from softac.learner.update import ACTOR_METRICS
 
 
 class _Flight(NamedTuple):
@@ -84,7 +83,7 @@ class Pipeline:
         actor_updates = sum(index % self._config.actor_delay == 0 for index in updates)
         for name, value in metrics.items():
             self._sums[name] = self._sums.get(name, 0.0) + value
-            self._counts[name] += actor_updates if name in _ACTOR_METRICS else len(updates)
+            self._counts[name] += actor_updates if name in ACTOR_METRICS else len(updates)
         actor = replace(self.actor, params=params, standardiser=flight.standardiser)
         self.state, self.actor, self.updates = flight.state, actor, updates.stop
         self._flights.popleft()

@@ -8,6 +8,7 @@ import numpy as np
 
 from softac.core.config import Config
 from softac.core.randomness import Purpose, generator
+from softac.core.types import Noise
 from softac.learner.chunk import Chunk
 from softac.replay.sampling import sample
 from softac.runs.collector import Collector
@@ -57,11 +58,12 @@ class Trainer:
         rng = generator(config.seed, Purpose.CHUNK, self.pipeline.chunks_launched)
         draws = rng.random((config.chunk_size, config.batch_size))
         for_raw, for_stored = statistics.standardisers() if statistics else (None, None)
+        batches = sample(np, config, ring.rows, ring.steps, ring.size, draws)
         chunk = Chunk(
-            batches=sample(np, config, ring.rows, ring.steps, ring.size, draws),
+            batches=batches,
+            noise=Noise(*rng.standard_normal((2, *batches.action.shape), dtype=np.float32)),
             standardiser=for_stored,
             reward_scale=np.float32(self._reward_scale()),
-            seed=rng.integers(2**32, dtype=np.uint32),
         )
         self.pipeline.launch(chunk, for_raw)
 
