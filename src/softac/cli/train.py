@@ -19,9 +19,7 @@ _INTERRUPTED = 130
 
 @click.command("train")
 @click.argument("env")
-@click.option(
-    "--steps", type=literal, metavar="N", default="100000", help="Env steps to take.  [100000]"
-)
+@click.option("--steps", type=literal, metavar="N", default="100000", help="Env steps.  [100000]")
 @click.option("--preset", default="default", help=f"{' or '.join(PRESETS)}.  [default]")
 @click.option(
     "--run-dir", type=click.Path(path_type=Path), help="A folder for the run.  [a new one in runs/]"

@@ -33,6 +33,8 @@ def make_env(source: EnvSource) -> Env:
 
 def _from_id(env_id: str) -> Env:
     try:
+        if env_id.count(":") > 1 or env_id.startswith((":", ".")):
+            raise gymnasium.error.Error("It is not a well-formed id.")
         # softac checks every step itself, and its refusals name the step.
         return gymnasium.make(env_id, disable_env_checker=True)
     except (gymnasium.error.DependencyNotInstalled, ImportError) as error:

@@ -15,14 +15,14 @@ SLACK = 0.5  # below this share, headroom is given back
 RELEASE = 0.998  # for each chunk; slow, since the critics must follow every change of scale
 
 
-def measure_fit(limit: float, target: Atoms, discount: Array, next_value: Array) -> Metrics:
+def measure_fit(limit: float, target: Atoms, discount: Array, next_q: Array) -> Metrics:
     """How one batch of targets sits in a range of plus and minus `limit`."""
-    share, next_share = target.mean() / limit, next_value / limit
+    share, next_share = target.mean() / limit, next_q / limit
     pressing = jnp.abs(share) > EDGE
-    # The next value is held at the edge. Otherwise critics that lag behind a widening would ask
+    # The next Q is held at the edge. Otherwise critics that lag behind a widening would ask
     # for more and more; this way it stops, at the latest, at the largest reward / (1 - gamma).
     held = share - discount * (next_share - jnp.clip(next_share, -EDGE, EDGE))
-    excess = jnp.sum(jnp.where(pressing, jnp.abs(held) / EDGE - 1, 0))
+    excess = jnp.sum(jnp.where(pressing, jnp.maximum(jnp.abs(held) / EDGE - 1, 0), 0))
     clipped = jnp.where(jnp.abs(target.value) > limit, target.weight, 0)
     return {
         "overflow": excess / jnp.maximum(jnp.sum(pressing), 1),
@@ -32,5 +32,5 @@ def measure_fit(limit: float, target: Atoms, discount: Array, next_value: Array)
 
 
 def next_headroom(headroom: Array, overflow: Array, reach: Array) -> Array:
-    factor = jnp.where(reach < SLACK, RELEASE, 1 + jnp.maximum(overflow, 0))
+    factor = jnp.where(reach < SLACK, RELEASE, 1 + overflow)
     return jnp.maximum(headroom * factor, 1)

@@ -18,14 +18,15 @@ ACTOR_METRICS = ("actor_loss", "entropy")
 
 
 def soft_target(model: Model, state: State, batch: Batch, noise: Array) -> tuple[Atoms, Array]:
-    """y = r + discount * (min Q_target(s', a') - alpha log pi(a'|s')), and the mean of V(s')."""
+    """y = r + discount * (min Q_target(s', a') - alpha log pi(a'|s')), and the mean of that Q."""
     alpha = model.temperature.alpha(state)
     policy = model.policy(state.actor.params, batch.next_observation, noise)
     outputs = model.critics(state.target_critics, batch.next_observation, policy.action)
-    q = lowest(model.head, outputs)
-    v = Atoms(q.value - alpha * policy.log_prob[..., None], q.weight * policy.weight[..., None])
-    y = batch.reward[None, :, None] + batch.discount[None, :, None] * v.value
-    return Atoms(y, v.weight), v.mean()
+    q, weight = lowest(model.head, outputs)
+    weight = weight * policy.weight[..., None]
+    v = q - alpha * policy.log_prob[..., None]
+    y = batch.reward[None, :, None] + batch.discount[None, :, None] * v
+    return Atoms(y, weight), Atoms(q, weight).mean()
 
 
 def critic_loss(critics: Params, model: Model, batch: Batch, target: Atoms) -> Array:
@@ -54,11 +55,11 @@ def evaluate_policy(
     model: Model, state: State, batch: Batch, noise: Array
 ) -> tuple[State, Metrics]:
     """Move the critics toward the soft target, and the target critics toward them."""
-    target, next_value = soft_target(model, state, batch, noise)
+    target, next_q = soft_target(model, state, batch, noise)
     loss, gradients = jax.value_and_grad(critic_loss)(state.critics.params, model, batch, target)
     critics = model.network_optimiser.step(state.critics, gradients, state.updates)
     targets = optax.incremental_update(critics.params, state.target_critics, model.config.tau)
-    fit = measure_fit(model.head.limit, target, batch.discount, next_value)
+    fit = measure_fit(model.head.limit, target, batch.discount, next_q)
     metrics = {"critic_loss": loss, "target_q": jnp.mean(target.mean()), **fit}
     return state._replace(critics=critics, target_critics=targets), metrics
 

@@ -1,0 +1,96 @@
+import io
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+import tiny
+from click.testing import CliRunner
+
+from softac.cli.main import main
+from softac.core.config import SETTINGS
+
+
+def softac(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_one_command_solves_pendulum(tmp_path):
+    command = [sys.executable, "-m", "softac", "train", "Pendulum-v1", "--steps", "6000"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    evaluation, run = done.stdout.splitlines()
+    assert re.fullmatch(
+        r"6,000/6,000 steps, +[\d.]+ steps/s, return -[\d.]+, 00:00 left",
+        done.stderr.splitlines()[-1],
+    )
+    folder = tmp_path / run.removeprefix("Run: ")
+    assert softac("eval", folder).stdout.strip() == evaluation
+
+    result = json.loads(softac("eval", folder, "--best", "--episodes", 100, "--json").stdout)
+    assert (sorted(result), len(result["returns"])) == (["mean", "returns", "std"], 100)
+    assert result["mean"] > -200
+
+
+def test_a_terminal_gets_a_bar(monkeypatch):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", terminal)
+    tiny.small_agent(tiny.Clock(), progress=True).learn(50)
+    assert re.search(r"\r100%\|.*\| 50/50 steps, .* steps/s, return 5, ", terminal.getvalue())
+
+
+def test_flags_reach_the_config(tmp_path):
+    flags = "--preset classic --seed 2 --buffer-size 1e4 --warmup-steps 1_000 --actor-layers 8,9"
+    flags += " --critic-layers 7 --normalize-rewards --no-progress --action-bounds -1,1.5"
+    result = softac("train", "Pendulum-v1", "--steps", "1e1", "--run-dir", tmp_path, *flags.split())
+    config = json.loads((tmp_path / "config.json").read_text())
+    expected = {
+        "seed": 2,
+        "buffer_size": 10_000,
+        "warmup_steps": 1_000,
+        "actor_layers": [8, 9],
+        "critic_layers": [7],
+        "normalize_rewards": True,
+        "normalize_observations": False,
+        "action_bounds": [-1, 1.5],
+        "batch_size": 256,
+    }
+    assert {name: config[name] for name in expected} == expected
+    assert (result.exit_code, result.stderr) == (0, "")
+
+
+def test_help_lists_every_setting_and_imports_no_jax():
+    command = [sys.executable, "-X", "importtime", "-m", "softac", "train", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert all(f"--{name.replace('_', '-')} " in done.stdout for name in SETTINGS)
+    assert "| numpy" in re.sub(" +", " ", done.stderr)
+    assert not re.search(r"\| +(jax|gymnasium)$", done.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train Nope-v0", "Unknown env"),
+        ("train Pendulum-v1 --gama 0.9", "--gamma"),
+        ("train Pendulum-v1 --gamma 2", "gamma must be"),
+        ("train Pendulum-v1 --gamma 0,9", "gamma must be"),
+        ("train Pendulum-v1 --steps many", "--steps must be"),
+        ("train CartPole-v1", "continuous actions"),
+        ("eval nowhere", "no policy at nowhere"),
+    ],
+)
+def test_a_refusal_is_one_message_and_exit_code_2(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = softac(*arguments.split())
+    assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
+    assert message in result.stderr
+
+
+def test_eval_never_runs_code_that_a_file_names(tmp_path):
+    env = f"{tiny.__file__}:Clock"
+    assert softac("train", env, "--steps", 10, "--run-dir", tmp_path).exit_code == 0
+    refused = softac("eval", tmp_path)
+    assert (refused.exit_code, "--env" in refused.stderr) == (2, True)
+    assert json.loads(softac("eval", tmp_path, "--env", env, "--json").stdout)["mean"] == 5
+    assert softac("eval", tmp_path, "--env", "Pendulum-v1").exit_code == 2

@@ -1,0 +1,77 @@
+import jax.numpy as jnp
+import numpy as np
+import psutil
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from softac import SoftacError
+from softac.core.config import Config
+from softac.replay.ring import Ring
+from softac.replay.sampling import choose_ages, sample
+
+ENDINGS = st.lists(
+    st.sampled_from([None, None, "terminated", "truncated"]), min_size=1, max_size=60
+)
+
+
+def fill(ring, endings):
+    """Step t has observation and action t, reward t + 1, and leads to t + 1 (at ends, t + 0.5)."""
+    for t, ending in enumerate(endings):
+        if t == 0 or endings[t - 1]:
+            ring.add_observation(t)
+        ring.add_step(t, t + 1, ending == "terminated", t + (0.5 if ending else 1))
+
+
+def window(endings, first, n_step, gamma):
+    reward = 0.0
+    for length, t in enumerate(range(first, min(first + n_step, len(endings))), start=1):
+        reward += gamma ** (length - 1) * (t + 1)
+        if endings[t]:
+            break
+    discount = 0.0 if endings[t] == "terminated" else gamma**length
+    return first, first, reward, discount, t + (0.5 if endings[t] else 1)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=200)
+@given(ENDINGS, st.integers(3, 40), st.integers(1, 5), st.none() | st.integers(1, 10))
+def test_samples_match_a_plain_list_across_wraps_and_endings(endings, capacity, n_step, young):
+    ring, config = Ring(capacity, 1, 1), Config(gamma=0.9, n_step=n_step, n_step_window=young)
+    fill(ring, endings)
+    assert min(len(endings), capacity // 2) <= ring.size < capacity
+
+    draws = (np.arange(ring.size) + 0.5) / ring.size  # each step held, exactly once
+    batch = sample(np, config, ring.rows, ring.steps, ring.size, draws)
+    expected = [
+        window(endings, len(endings) - 1 - age, n_step if age < (young or 99) else 1, 0.9)
+        for age in range(ring.size)
+    ]
+    np.testing.assert_allclose(np.column_stack(batch), expected, rtol=1e-5)
+
+
+def test_the_same_pipeline_runs_on_jax():
+    ring, config = Ring(16, 1, 1), Config(n_step=3, n_step_window=6, recent_fraction=0.5)
+    fill(ring, [None, None, "truncated", None, "terminated"] * 5)
+    draws = np.random.default_rng(0).random((2, 8), np.float32)
+    on_host = sample(np, config, ring.rows, ring.steps, ring.size, draws)
+    on_jax = sample(jnp, config, ring.rows, ring.steps, ring.size, jnp.asarray(draws))
+    for ours, theirs in zip(on_host, on_jax, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
+def test_recency_is_half_uniform_and_half_a_triangle():
+    draws = np.random.default_rng(0).random((4_000, 100))
+    ages = choose_ages(np, Config(recent_fraction=0.5, recent_window=10), 20, draws)
+    triangle = np.maximum(0, 10 - (np.arange(20) + 0.5)) / 50
+    np.testing.assert_allclose(np.bincount(ages.ravel()) / ages.size, (triangle + 1 / 20) / 2, 0.04)
+
+
+def test_an_empty_replay_takes_no_resident_memory():
+    before = psutil.Process().memory_info().rss
+    ring = Ring(1_000_000, 200, 10)
+    assert psutil.Process().memory_info().rss - before < 0.01 * ring.rows.observation.nbytes
+
+
+def test_a_replay_larger_than_memory_is_refused():
+    with pytest.raises(SoftacError, match=r"needs .* GB .* Lower buffer_size"):
+        Ring(10**13, 3, 1)

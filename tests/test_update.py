@@ -1,0 +1,128 @@
+"""One update, against an independent float64 reference."""
+
+from functools import partial
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+import reference
+
+from softac.core.presets import make_config
+from softac.core.types import Batch, Noise
+from softac.learner.model import Model
+from softac.learner.update import update
+
+OBSERVATIONS, ACTIONS, ALPHA = 5, 3, 0.3
+
+
+def wide(tree):
+    return jax.tree.map(lambda array: np.array(array, np.float64), tree)
+
+
+def inputs(rng, size):
+    def normal(*shape):
+        return rng.normal(size=(size, *shape)).astype(np.float32)
+
+    discount = np.where(rng.random(size) < 0.2, 0, 0.99).astype(np.float32)
+    action = np.tanh(normal(ACTIONS))
+    batch = Batch(normal(OBSERVATIONS), action, normal(), discount, normal(OBSERVATIONS))
+    return batch, Noise(normal(ACTIONS), normal(ACTIONS))
+
+
+def build(preset, **settings):
+    return Model(make_config(preset, settings), OBSERVATIONS, ACTIONS)
+
+
+def gradients(trained):
+    return jax.tree.map(lambda mean: mean / (1 - 0.9), trained.moments.mu)  # after one Adam step
+
+
+@pytest.fixture(scope="module")
+def step():
+    model = build("classic", precision="float32", initial_temperature=ALPHA)
+    other_critics = build("classic", seed=1).initial_state().critics.params
+    before = model.initial_state()._replace(target_critics=other_critics)
+    batch, noise = inputs(np.random.default_rng(0), 256)
+    after, metrics = jax.jit(partial(update, model))(before, batch, noise)
+    before, after, batch, noise = wide((before, after, batch, noise))
+    actor, critics = before.actor.params, before.critics.params
+    return SimpleNamespace(
+        before=before,
+        after=after,
+        metrics=wide(metrics),
+        entropy=-reference.sample(actor, batch.observation, noise.action)[1].mean(),
+        critics=lambda: reference.critic_loss(
+            critics, before.target_critics, actor, ALPHA, batch, noise.next_action
+        ),
+        actor=lambda: reference.actor_loss(actor, after.critics.params, ALPHA, batch, noise.action),
+    )
+
+
+def test_losses_match(step):
+    assert step.metrics["critic_loss"] == pytest.approx(step.critics(), rel=1e-5)
+    assert step.metrics["actor_loss"] == pytest.approx(step.actor(), rel=1e-5)
+    assert step.metrics["entropy"] == pytest.approx(step.entropy, rel=1e-5)
+
+
+@pytest.mark.parametrize("part", ["critics", "actor"])
+def test_gradients_match(step, part):
+    rng = np.random.default_rng(1)
+    arrays = jax.tree.leaves(getattr(step.before, part).params)
+    computed = jax.tree.leaves(gradients(getattr(step.after, part)))
+    for array, gradient in zip(arrays, computed, strict=True):
+        for flat in [np.abs(gradient).argmax(), *rng.integers(array.size, size=8)]:
+            index = np.unravel_index(flat, array.shape)
+            expected = reference.derivative(getattr(step, part), array, index)
+            assert gradient[index] == pytest.approx(expected, rel=1e-3, abs=1e-7)
+
+
+def test_temperature_gradient_is_entropy_minus_its_target(step):
+    assert gradients(step.after.log_temperature) == pytest.approx(step.entropy + ACTIONS, rel=1e-5)
+
+
+@pytest.mark.parametrize("part", ["critics", "actor", "log_temperature"])
+def test_parameters_take_an_adam_step(step, part):
+    def check(old, new, gradient):
+        np.testing.assert_allclose(new - old, reference.first_adam_step(gradient, 3e-4), atol=2e-7)
+
+    after = getattr(step.after, part)
+    jax.tree.map(check, getattr(step.before, part).params, after.params, gradients(after))
+
+
+def test_targets_move_by_tau(step):
+    def check(old, critic, new):
+        np.testing.assert_allclose(new, 0.995 * old + 0.005 * critic, atol=1e-7)
+
+    after = step.after
+    jax.tree.map(check, step.before.target_critics, after.critics.params, after.target_critics)
+
+
+def test_bfloat16_gradients_stay_close_to_float32():
+    batch, noise = inputs(np.random.default_rng(2), 256)
+    results = []
+    for precision in ("float32", "bfloat16"):
+        model = build("classic", precision=precision)
+        after, _ = jax.jit(partial(update, model))(model.initial_state(), batch, noise)
+        results.append(jax.tree.leaves([gradients(after.critics), gradients(after.actor)]))
+    for exact, rounded in zip(*results, strict=True):
+        assert rounded.dtype == np.float32
+        assert 0 < np.linalg.norm(rounded - exact) < 0.1 * np.linalg.norm(exact)
+
+
+def test_default_delays_the_actor_and_keeps_weights_at_unit_length():
+    model, rng = build("default"), np.random.default_rng(3)
+    state, compiled, moved = model.initial_state(), jax.jit(partial(update, model)), []
+    for _ in range(4):
+        before = state.actor.params[0]["weight"]
+        state, _ = compiled(state, *inputs(rng, 32))
+        moved.append(not np.array_equal(before, state.actor.params[0]["weight"]))
+    assert moved == [True, False, True, False]
+    for layer in state.actor.params[:-1] + state.critics.params[:-1]:
+        np.testing.assert_allclose(np.linalg.norm(layer["weight"], axis=-2), 1, rtol=1e-5)
+
+
+def test_the_rate_falls_linearly_and_then_holds():
+    rate = build("default").network_optimiser.rate
+    rates = [float(rate(updates)) for updates in (0, 50_000, 100_000, 10**6)]
+    assert rates == pytest.approx([1e-3, 6.5e-4, 3e-4, 3e-4])
