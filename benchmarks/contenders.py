@@ -1,21 +1,17 @@
-"""Each library, set up for the same work. Run as a script, this times one of them.
-
-All but `softac default` train two 256x256 critics and a 256x256 actor, on batches of 256, with
-one update of each for every env step.
-"""
+"""Each library, set up for the same work. Run as a script, this times one of them."""
 
 import os
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import gymnasium
 
-from softac.core.config import Config
+from softac.core.presets import PRESETS
 
 WARMUP = 1_000
-STRIDE = 320  # steps between looks at the clock; a whole number of every library's groups
-GROUP = Config().chunk_size
 CORES = os.cpu_count()
 
 
@@ -25,17 +21,16 @@ def softac_agent(env_id, **settings):
     return softac.SAC(env_id, warmup_steps=WARMUP, **settings).learn
 
 
-def baselines_agent(library, env_id, group=1):
-    model = library.SAC(
-        "MlpPolicy",
+def baselines_agent(algorithm, env_id, policy="MlpPolicy", network=None, **settings):
+    model = algorithm(
+        policy,
         gymnasium.make(env_id),
         learning_starts=WARMUP,
         batch_size=256,
-        policy_kwargs={"net_arch": [256, 256]},
-        train_freq=group,
-        gradient_steps=group,
+        policy_kwargs={"net_arch": [256, 256], **(network or {})},
         device="cpu",
         seed=0,
+        **settings,
     )
     return partial(model.learn, reset_num_timesteps=False)
 
@@ -45,13 +40,13 @@ def sb3_agent(env_id, threads):
     import torch
 
     torch.set_num_threads(threads)
-    return baselines_agent(stable_baselines3, env_id)
+    return baselines_agent(stable_baselines3.SAC, env_id)
 
 
-def sbx_agent(env_id, group):
+def sbx_agent(env_id, algorithm="SAC", **settings):
     import sbx
 
-    return baselines_agent(sbx, env_id, group)
+    return baselines_agent(getattr(sbx, algorithm), env_id, **settings)
 
 
 def rltools_agent(env_id, threads, mkl):
@@ -81,35 +76,85 @@ def rltools_agent(env_id, threads, mkl):
     return learn
 
 
-OURS = {
-    "softac classic": partial(softac_agent, preset="classic"),
-    "softac classic, float32": partial(softac_agent, preset="classic", precision="float32"),
-    "softac default": softac_agent,
-}
-# Which threads and which BLAS serve a peer best depends on the CPU, so each is tried.
-PEERS = {
-    "Stable-Baselines3, 1 thread": partial(sb3_agent, threads=1),
-    "Stable-Baselines3, all cores": partial(sb3_agent, threads=CORES),
-    "SBX": partial(sbx_agent, group=1),
-    "RLtools, MKL, 1 thread": partial(rltools_agent, threads=1, mkl=True),
-    "RLtools, MKL, all cores": partial(rltools_agent, threads=CORES, mkl=True),
-    "RLtools, system BLAS, 1 thread": partial(rltools_agent, threads=1, mkl=False),
-    "RLtools, system BLAS, all cores": partial(rltools_agent, threads=CORES, mkl=False),
-}
-REGROUPED = {f"SBX, updates in groups of {GROUP}": partial(sbx_agent, group=GROUP)}
-CONTENDERS = OURS | PEERS | REGROUPED
+class Race(NamedTuple):
+    """Ratios are to the fastest of `peers`. `others` are timed beside them."""
+
+    others: dict[str, Callable]
+    peers: dict[str, Callable]
+    stride: int  # steps between looks at the clock: a whole number of everybody's chunks
 
 
-def steps_per_second(name, env_id, seconds):
-    learn = CONTENDERS[name](env_id)
-    learn(WARMUP + STRIDE)  # so that compiling is over before the clock starts
+def against_sbx(preset, ours, theirs, stride):
+    agent = partial(softac_agent, preset=preset, **ours)
+    both = {
+        f"softac {preset}": agent,
+        f"softac {preset}, float32": partial(agent, precision="float32"),
+    }
+    return Race(both, {f"SBX {preset}": partial(sbx_agent, **theirs)}, stride)
+
+
+CHUNK = PRESETS["classic"].chunk_size
+RACES = {
+    # Two 256x256 critics, a 256x256 actor, batches of 256 and an update a step, `default` aside.
+    "classic": Race(
+        others={
+            "softac classic": partial(softac_agent, preset="classic"),
+            "softac classic, float32": partial(softac_agent, preset="classic", precision="float32"),
+            "softac default": softac_agent,
+            "SBX, updates in chunks": partial(sbx_agent, train_freq=CHUNK, gradient_steps=CHUNK),
+        },
+        # Which threads and which BLAS serve a peer best depends on the CPU, so each is tried.
+        peers={
+            "Stable-Baselines3, 1 thread": partial(sb3_agent, threads=1),
+            "Stable-Baselines3, all cores": partial(sb3_agent, threads=CORES),
+            "SBX": sbx_agent,
+            "RLtools, MKL, 1 thread": partial(rltools_agent, threads=1, mkl=True),
+            "RLtools, MKL, all cores": partial(rltools_agent, threads=CORES, mkl=True),
+            "RLtools, system BLAS, 1 thread": partial(rltools_agent, threads=1, mkl=False),
+            "RLtools, system BLAS, all cores": partial(rltools_agent, threads=CORES, mkl=False),
+        },
+        stride=640,
+    ),
+    # The variants, with the networks that SBX uses or recommends.
+    "tqc": against_sbx(
+        "tqc", {"num_critics": 2, "critic_layers": (256, 256)}, {"algorithm": "TQC"}, stride=320
+    ),
+    "droq": against_sbx(
+        "droq",
+        {},
+        {
+            "gradient_steps": 20,
+            "policy_delay": 20,
+            "network": {"dropout_rate": 0.01, "layer_norm": True},
+        },
+        stride=32,
+    ),
+    "crossq": against_sbx(
+        "crossq",
+        {"critic_layers": (1024, 1024)},
+        {"algorithm": "CrossQ", "network": {"net_arch": {"pi": [256, 256], "qf": [1024, 1024]}}},
+        stride=64,
+    ),
+    "simba": against_sbx(
+        "simba",
+        {"critic_layers": (256, 256), "updates_per_step": 1},
+        {"policy": "SimbaPolicy", "network": {"net_arch": {"pi": [128], "qf": [256, 256]}}},
+        stride=64,
+    ),
+}
+
+
+def steps_per_second(learn, stride, seconds):
+    learn(WARMUP + stride)  # so that compiling is over before the clock starts
     steps, started = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - started) < seconds:
-        learn(STRIDE)
-        steps += STRIDE
+        learn(stride)
+        steps += stride
     return steps / elapsed
 
 
 if __name__ == "__main__":
-    name, env_id, seconds = sys.argv[1:]
-    print(f"\nsteps per second: {steps_per_second(name, env_id, float(seconds))}")
+    race_name, name, env_id, seconds = sys.argv[1:]
+    race = RACES[race_name]
+    learn = (race.others | race.peers)[name](env_id)
+    print(f"\nsteps per second: {steps_per_second(learn, race.stride, float(seconds))}")

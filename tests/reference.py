@@ -18,9 +18,13 @@ def sample(actor, observation, noise):
     return np.tanh(u), np.log(density).sum(axis=1)
 
 
+def members(ensemble):
+    size = len(ensemble[-1]["weight"])
+    return [[{name: a[i] for name, a in layer.items()} for layer in ensemble] for i in range(size)]
+
+
 def twin_q(critics, observation, action):
-    twins = [[{name: a[i] for name, a in layer.items()} for layer in critics] for i in (0, 1)]
-    return [network(twin, np.hstack([observation, action]))[:, 0] for twin in twins]
+    return [network(twin, np.hstack([observation, action]))[:, 0] for twin in members(critics)]
 
 
 def critic_loss(critics, targets, actor, alpha, batch, noise):
@@ -56,3 +60,26 @@ def project(values, weights, support):
     for value, weight in zip(np.clip(values, support[0], support[-1]), weights, strict=True):
         result += weight * np.maximum(0, 1 - np.abs(support - value) / (support[1] - support[0]))
     return result
+
+
+def quantile_huber(quantiles, targets):
+    """For one prediction and equally likely targets."""
+    losses = []
+    for index, quantile in enumerate(quantiles):
+        level = (2 * index + 1) / (2 * len(quantiles))
+        for error in targets - quantile:
+            huber = error**2 / 2 if abs(error) <= 1 else abs(error) - 0.5
+            losses.append(abs(level - (error < 0)) * huber)
+    return np.mean(losses)
+
+
+def batch_normalised_network(layers, x):
+    """Batch norm on the input and before each ReLU, in training mode."""
+
+    def normalise(layer, x):
+        return (x - x.mean(axis=0)) / np.sqrt(x.var(axis=0) + 1e-3) * layer["gain"] + layer["shift"]
+
+    x = normalise(layers[0], x)
+    for linear, norm_layer in zip(layers[1:-1:2], layers[2:-1:2], strict=True):
+        x = np.maximum(normalise(norm_layer, x @ linear["weight"]), 0)
+    return x @ layers[-1]["weight"] + layers[-1]["bias"]

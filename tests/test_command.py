@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from softac.cli.main import main
 from softac.core.config import SETTINGS
+from softac.core.presets import PRESETS
 
 
 def softac(*arguments):
@@ -77,6 +78,7 @@ def test_help_lists_every_setting_and_imports_no_jax():
         ("train Pendulum-v1 --gamma 0,9", "gamma must be"),
         ("train Pendulum-v1 --steps many", "--steps must be"),
         ("train CartPole-v1", "continuous actions"),
+        ("presets tqcc", "'tqc'"),
         ("eval nowhere", "no policy at nowhere"),
     ],
 )
@@ -85,6 +87,13 @@ def test_a_refusal_is_one_message_and_exit_code_2(arguments, message, tmp_path, 
     result = softac(*arguments.split())
     assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert message in result.stderr
+
+
+def test_presets_lists_them_and_prints_one_in_full():
+    assert [line.split()[0] for line in softac("presets").stdout.splitlines()] == list(PRESETS)
+    lines = [line.split() for line in softac("presets", "tqc").stdout.splitlines()[2:]]
+    assert [line[0] for line in lines] == list(SETTINGS)
+    assert ["num_critics", "5", "(classic:", "2)"] in lines
 
 
 def test_eval_never_runs_code_that_a_file_names(tmp_path):

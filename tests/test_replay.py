@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from softac import SoftacError
 from softac.core.config import Config
 from softac.replay.ring import Ring
-from softac.replay.sampling import choose_ages, sample
+from softac.replay.sampling import choose_ages, gather
 
 ENDINGS = st.lists(
     st.sampled_from([None, None, "terminated", "truncated"]), min_size=1, max_size=60
@@ -21,6 +21,11 @@ def fill(ring, endings):
         if t == 0 or endings[t - 1]:
             ring.add_observation(t)
         ring.add_step(t, t + 1, ending == "terminated", t + (0.5 if ending else 1))
+
+
+def sample(xp, config, ring, draws):
+    ages = choose_ages(xp, config, ring.size, draws)
+    return gather(xp, config, ring.rows, ring.steps, ages, weight=None)[:-1]
 
 
 def window(endings, first, n_step, gamma):
@@ -41,7 +46,7 @@ def test_samples_match_a_plain_list_across_wraps_and_endings(endings, capacity, 
     assert min(len(endings), capacity // 2) <= ring.size < capacity
 
     draws = (np.arange(ring.size) + 0.5) / ring.size  # each step held, exactly once
-    batch = sample(np, config, ring.rows, ring.steps, ring.size, draws)
+    batch = sample(np, config, ring, draws)
     expected = [
         window(endings, len(endings) - 1 - age, n_step if age < (young or 99) else 1, 0.9)
         for age in range(ring.size)
@@ -50,18 +55,18 @@ def test_samples_match_a_plain_list_across_wraps_and_endings(endings, capacity, 
 
 
 def test_the_same_pipeline_runs_on_jax():
-    ring, config = Ring(16, 1, 1), Config(n_step=3, n_step_window=6, recent_fraction=0.5)
+    ring, config = Ring(16, 1, 1), Config(n_step=3, n_step_window=6, sampling="recent")
     fill(ring, [None, None, "truncated", None, "terminated"] * 5)
     draws = np.random.default_rng(0).random((2, 8), np.float32)
-    on_host = sample(np, config, ring.rows, ring.steps, ring.size, draws)
-    on_jax = sample(jnp, config, ring.rows, ring.steps, ring.size, jnp.asarray(draws))
+    on_host = sample(np, config, ring, draws)
+    on_jax = sample(jnp, config, ring, jnp.asarray(draws))
     for ours, theirs in zip(on_host, on_jax, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-6)
 
 
 def test_recency_is_half_uniform_and_half_a_triangle():
     draws = np.random.default_rng(0).random((4_000, 100))
-    ages = choose_ages(np, Config(recent_fraction=0.5, recent_window=10), 20, draws)
+    ages = choose_ages(np, Config(sampling="recent", recent_window=10), 20, draws)
     triangle = np.maximum(0, 10 - (np.arange(20) + 0.5)) / 50
     np.testing.assert_allclose(np.bincount(ages.ravel()) / ages.size, (triangle + 1 / 20) / 2, 0.04)
 

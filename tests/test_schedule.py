@@ -29,12 +29,14 @@ def test_another_process_gives_the_same_bits():
     assert printed.decode().strip() == fingerprint(small_agent().learn(400)).hex()
 
 
-def test_looking_at_an_agent_does_not_change_its_run(tmp_path):
-    watched = small_agent(run_dir=tmp_path, log_every=70, eval_every=150, eval_episodes=1)
+@pytest.mark.parametrize("sampling", ["recent", "prioritized"])
+def test_looking_at_an_agent_does_not_change_its_run(sampling, tmp_path):
+    run = {"run_dir": tmp_path, "log_every": 70, "eval_every": 150, "eval_episodes": 1}
+    watched = small_agent(sampling=sampling, **run)
     for steps in (1, 0, 130, 1, 268):
         watched.learn(steps).evaluate(1)
         watched.policy.act(np.zeros(3), deterministic=False)
-    assert fingerprint(watched) == fingerprint(small_agent().learn(400))
+    assert fingerprint(watched) == fingerprint(small_agent(sampling=sampling).learn(400))
 
 
 def test_an_env_that_reuses_its_array_trains_like_one_that_copies(preset):
@@ -72,6 +74,13 @@ def test_the_automatic_warmup_follows_the_time_limit(time_limit, warmup):
     for env in (declared, Clock(length=time_limit)):
         agent = small_agent(env, warmup_steps="auto")
         assert (agent.learn(warmup + 31).updates, agent.learn(1).updates) == (0, 32)
+
+
+def test_updates_can_start_while_the_warmup_goes_on():
+    early, late = Clock(), Clock()
+    assert small_agent(early, warmup_steps=300, updates_from=100).learn(300).updates == 192
+    assert small_agent(late, warmup_steps=300).learn(300).updates == 0
+    np.testing.assert_array_equal(early.actions, late.actions)
 
 
 def test_memory_is_flat_once_the_replay_is_full():

@@ -7,43 +7,20 @@ import jax
 import numpy as np
 import pytest
 import reference
+from learners import ACTIONS, build, gradients, inputs, wide
 
-from softac.core.presets import make_config
-from softac.core.types import Batch, Noise
-from softac.learner.model import Model
+from softac.learner.start import initial_state
 from softac.learner.update import update
 
-OBSERVATIONS, ACTIONS, ALPHA = 5, 3, 0.3
-
-
-def wide(tree):
-    return jax.tree.map(lambda array: np.array(array, np.float64), tree)
-
-
-def inputs(rng, size):
-    def normal(*shape):
-        return rng.normal(size=(size, *shape)).astype(np.float32)
-
-    discount = np.where(rng.random(size) < 0.2, 0, 0.99).astype(np.float32)
-    action = np.tanh(normal(ACTIONS))
-    batch = Batch(normal(OBSERVATIONS), action, normal(), discount, normal(OBSERVATIONS))
-    return batch, Noise(normal(ACTIONS), normal(ACTIONS))
-
-
-def build(preset, **settings):
-    return Model(make_config(preset, settings), OBSERVATIONS, ACTIONS)
-
-
-def gradients(trained):
-    return jax.tree.map(lambda mean: mean / (1 - 0.9), trained.moments.mu)  # after one Adam step
+ALPHA = 0.3
 
 
 @pytest.fixture(scope="module")
 def step():
     model = build("classic", precision="float32", initial_temperature=ALPHA)
-    other_critics = build("classic", seed=1).initial_state().critics.params
-    before = model.initial_state()._replace(target_critics=other_critics)
-    batch, noise = inputs(np.random.default_rng(0), 256)
+    other_critics = initial_state(build("classic", seed=1)).critics.params
+    before = initial_state(model)._replace(bootstrap=other_critics)
+    batch, noise = inputs(model)
     after, metrics = jax.jit(partial(update, model))(before, batch, noise)
     before, after, batch, noise = wide((before, after, batch, noise))
     actor, critics = before.actor.params, before.critics.params
@@ -53,7 +30,7 @@ def step():
         metrics=wide(metrics),
         entropy=-reference.sample(actor, batch.observation, noise.action)[1].mean(),
         critics=lambda: reference.critic_loss(
-            critics, before.target_critics, actor, ALPHA, batch, noise.next_action
+            critics, before.bootstrap, actor, ALPHA, batch, noise.next_action
         ),
         actor=lambda: reference.actor_loss(actor, after.critics.params, ALPHA, batch, noise.action),
     )
@@ -95,15 +72,14 @@ def test_targets_move_by_tau(step):
         np.testing.assert_allclose(new, 0.995 * old + 0.005 * critic, atol=1e-7)
 
     after = step.after
-    jax.tree.map(check, step.before.target_critics, after.critics.params, after.target_critics)
+    jax.tree.map(check, step.before.bootstrap, after.critics.params, after.bootstrap)
 
 
 def test_bfloat16_gradients_stay_close_to_float32():
-    batch, noise = inputs(np.random.default_rng(2), 256)
     results = []
     for precision in ("float32", "bfloat16"):
         model = build("classic", precision=precision)
-        after, _ = jax.jit(partial(update, model))(model.initial_state(), batch, noise)
+        after, _ = jax.jit(partial(update, model))(initial_state(model), *inputs(model))
         results.append(jax.tree.leaves([gradients(after.critics), gradients(after.actor)]))
     for exact, rounded in zip(*results, strict=True):
         assert rounded.dtype == np.float32
@@ -111,18 +87,21 @@ def test_bfloat16_gradients_stay_close_to_float32():
 
 
 def test_default_delays_the_actor_and_keeps_weights_at_unit_length():
-    model, rng = build("default"), np.random.default_rng(3)
-    state, compiled, moved = model.initial_state(), jax.jit(partial(update, model)), []
-    for _ in range(4):
+    model = build("default")
+    state, compiled, moved = initial_state(model), jax.jit(partial(update, model)), []
+    for seed in range(4):
         before = state.actor.params[0]["weight"]
-        state, _ = compiled(state, *inputs(rng, 32))
+        state, _ = compiled(state, *inputs(model, seed))
         moved.append(not np.array_equal(before, state.actor.params[0]["weight"]))
     assert moved == [True, False, True, False]
-    for layer in state.actor.params[:-1] + state.critics.params[:-1]:
-        np.testing.assert_allclose(np.linalg.norm(layer["weight"], axis=-2), 1, rtol=1e-5)
+    for params in (state.actor.params, state.critics.params):
+        *hidden, head = [np.linalg.norm(p["weight"], axis=-2) for p in params if "weight" in p]
+        np.testing.assert_allclose(hidden, 1, rtol=1e-5)
+        assert not np.allclose(head, 1)
 
 
-def test_the_rate_falls_linearly_and_then_holds():
-    rate = build("default").network_optimiser.rate
-    rates = [float(rate(updates)) for updates in (0, 50_000, 100_000, 10**6)]
-    assert rates == pytest.approx([1e-3, 6.5e-4, 3e-4, 3e-4])
+@pytest.mark.parametrize(("schedule", "quarter"), [("linear", 0.75), ("cosine", 0.5 + 0.5**1.5)])
+def test_the_rate_falls_and_then_holds(schedule, quarter):
+    rate = build("default", learning_rate_schedule=schedule).optimiser.rate
+    rates = [float(rate(updates)) for updates in (0, 25_000, 100_000, 10**6)]
+    assert rates == pytest.approx([1e-3, 3e-4 + 7e-4 * quarter, 3e-4, 3e-4])

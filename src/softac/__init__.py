@@ -5,17 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from softac.core.errors import SoftacError
+    from softac.core.layers import Layers
     from softac.deploy.policy import Policy, load_policy
     from softac.runs.evaluation import Evaluation
     from softac.sac import SAC
 
 __version__ = "0.1.0"
-__all__ = ["SAC", "Evaluation", "Policy", "SoftacError", "load_policy"]
+__all__ = ["SAC", "Evaluation", "Layers", "Policy", "SoftacError", "load_policy"]
 
 # Imported on first use, so that a program which only acts never loads JAX or Gymnasium.
 _HOMES = {
     "SAC": "softac.sac",
     "Evaluation": "softac.runs.evaluation",
+    "Layers": "softac.core.layers",
     "Policy": "softac.deploy.policy",
     "SoftacError": "softac.core.errors",
     "load_policy": "softac.deploy.policy",

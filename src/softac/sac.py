@@ -35,7 +35,7 @@ class SAC:
 
     Args:
         env: A Gymnasium id, `"path/to/file.py:Name"`, an env, or a function that makes one.
-        preset: `"default"`, or `"classic"` for the algorithm of arXiv 1812.05905.
+        preset: The recipe to start from; `softac presets` lists them.
         seed: On one machine, the same seed gives the same bits.
         run_dir: A new folder for the config, metrics and policies. Without it none are written.
         eval_env: Where to evaluate. By default a second env is built, if `env` allows it.
@@ -58,9 +58,12 @@ class SAC:
         with ExitStack() as on_refusal:
             on_refusal.callback(envs.close)
             self._config = config = _resolve(config, envs.training.time_limit)
+            _refuse_idle_run_settings(config, envs, has_folder=run_dir is not None)
             interface = envs.interface
             model = Model(config, interface.observation_size, interface.action.size)
-            self._collector = Collector(envs.training, interface, config)
+            self._collector = Collector(
+                envs.training, interface, config, model.gaussians.noise_size
+            )
             enable_compile_cache()
             self._pipeline = Pipeline(model, interface, envs.name)
             self._trainer = Trainer(config, self._collector, self._pipeline)
@@ -147,3 +150,19 @@ def _resolve(config: Config, time_limit: int | None) -> Config:
     if config.warmup_steps == "auto" and time_limit is not None:
         config = replace(config, warmup_steps=warmup_for(time_limit))
     return config
+
+
+def _refuse_idle_run_settings(config: Config, envs: Environments, has_folder: bool) -> None:
+    usual = Config()
+    evaluates = config.eval_every > 0 and config.eval_every != usual.eval_every
+    evaluates |= config.eval_episodes != usual.eval_episodes
+    if not has_folder and (evaluates or config.log_every != usual.log_every):
+        raise SoftacError(
+            "log_every, eval_every and eval_episodes have no effect without a run_dir. "
+            "Give one, or leave them out."
+        )
+    if evaluates and envs.shared:
+        raise SoftacError(
+            "eval_every and eval_episodes have no effect with a lone env instance, which cannot "
+            "be evaluated while it trains. Pass eval_env, or a function that makes the env."
+        )

@@ -10,6 +10,7 @@ import click
 import softac
 from softac.cli.flags import literal
 from softac.core.errors import SoftacError
+from softac.core.user_code import load_function
 
 
 @click.command("eval")
@@ -17,9 +18,10 @@ from softac.core.errors import SoftacError
 @click.option("--env", help="Where to evaluate.  [the id that it was trained on]")
 @click.option("--episodes", type=literal, metavar="N", default="10", help="Episodes to run.  [10]")
 @click.option("--best", is_flag=True, help="Take the run's best policy, not its latest.")
+@click.option("--trunk", metavar="FILE.py:NAME", help="Your own trunk, if it was trained with one.")
 @click.option("--json", "as_json", is_flag=True, help="Print mean, std and returns as JSON.")
 def evaluate_command(
-    dir_or_policy: str, env: str | None, episodes: Any, best: bool, as_json: bool
+    dir_or_policy: str, env: str | None, episodes: Any, best: bool, trunk: str | None, as_json: bool
 ) -> None:
     """Evaluate a run folder's policy, or a policy file."""
     # Imported here to keep Gymnasium out of `softac --help`.
@@ -27,7 +29,8 @@ def evaluate_command(
     from softac.envs.spaces import require_fit
     from softac.runs.evaluation import evaluate
 
-    actor = softac.load_policy(dir_or_policy, best=best).actor
+    function = load_function(trunk) if trunk else None
+    actor = softac.load_policy(dir_or_policy, best=best, trunk=function).actor
     name = env or _safe_to_build(actor.env_name)
     # An env that prints must not spoil the JSON.
     with redirect_stdout(sys.stderr), closing(CheckedEnv(name)) as checked:

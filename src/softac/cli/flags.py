@@ -8,6 +8,7 @@ import click
 from softac.core.config import SETTINGS
 from softac.core.kinds import SWITCH
 from softac.core.presets import PRESETS
+from softac.core.user_code import load_function, names_a_file
 
 
 def literal(text: str) -> Any:
@@ -23,17 +24,13 @@ def setting_flags(**command_defaults: Any) -> list[click.Option]:
     flags = []
     for name, setting in SETTINGS.items():
         flag = name.replace("_", "-")
-        values = {
-            preset: _as_typed(command_defaults.get(name, getattr(config, name)))
-            for preset, config in PRESETS.items()
-        }
-        differ = len(set(values.values())) > 1
-        shown = "; ".join(map(": ".join, values.items())) if differ else values["default"]
+        shown = as_typed(command_defaults.get(name, getattr(PRESETS["default"], name)))
         text = f"{setting.meaning}  [{shown}]"
         if setting.kind is SWITCH:
             flags.append(click.Option([f"--{flag}/--no-{flag}"], help=text))
         else:
-            flags.append(click.Option([f"--{flag}"], type=literal, metavar="VALUE", help=text))
+            metavar = "|".join(setting.kind.words) or "VALUE"
+            flags.append(click.Option([f"--{flag}"], type=literal, metavar=metavar, help=text))
     return flags
 
 
@@ -41,10 +38,13 @@ def given_settings(context: click.Context) -> dict[str, Any]:
     """The settings that the user typed."""
     typed = click.core.ParameterSource.COMMANDLINE
     names = [name for name in SETTINGS if context.get_parameter_source(name) is typed]
-    return {name: context.params[name] for name in names}
+    settings = {name: context.params[name] for name in names}
+    if "trunk" in settings and names_a_file(str(settings["trunk"])):
+        settings["trunk"] = load_function(settings["trunk"])
+    return settings
 
 
-def _as_typed(value: Any) -> str:
+def as_typed(value: Any) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)

@@ -6,6 +6,7 @@ import click
 
 from softac import __version__
 from softac.cli.evaluate import evaluate_command
+from softac.cli.presets import presets_command
 from softac.cli.train import train_command
 from softac.core.errors import SoftacError
 
@@ -24,7 +25,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[train_command, evaluate_command],
+    commands=[train_command, evaluate_command, presets_command],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__)

@@ -11,7 +11,6 @@ import click
 import softac
 from softac.cli.flags import given_settings, literal, setting_flags
 from softac.core.kinds import count
-from softac.core.presets import PRESETS
 
 _COMMAND_DEFAULTS: dict[str, Any] = {"progress": True}
 _INTERRUPTED = 130
@@ -20,7 +19,7 @@ _INTERRUPTED = 130
 @click.command("train")
 @click.argument("env")
 @click.option("--steps", type=literal, metavar="N", default="100000", help="Env steps.  [100000]")
-@click.option("--preset", default="default", help=f"{' or '.join(PRESETS)}.  [default]")
+@click.option("--preset", default="default", help="One of `softac presets`.  [default]")
 @click.option(
     "--run-dir", type=click.Path(path_type=Path), help="A folder for the run.  [a new one in runs/]"
 )
@@ -30,8 +29,8 @@ def train_command(
 ) -> None:
     """Train a policy on ENV.
 
-    ENV is a Gymnasium id, module:Id-v0, or path/to/file.py:ClassOrFunction. Brackets give each
-    option's value when it is left out, by preset where they differ.
+    ENV is a Gymnasium id, module:Id-v0, or path/to/file.py:ClassOrFunction. Brackets give the
+    default preset's values.
     """
     steps = count(1).check("--steps", steps)
     settings = _COMMAND_DEFAULTS | given_settings(context)

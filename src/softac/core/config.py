@@ -1,13 +1,13 @@
 """Every setting, once. Keywords, flags, `--help` and the saved config all derive from here."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 
-from softac.core.errors import SoftacError
 from softac.core.kinds import (
+    BELOW_ONE,
     BOUNDS,
     FRACTION,
+    NOT_NEGATIVE,
     POSITIVE,
     RATE,
     SWITCH,
@@ -17,28 +17,23 @@ from softac.core.kinds import (
     count,
     number,
 )
+from softac.core.layers import BATCH_NORMS
+from softac.core.trunks import TRUNKS, Trunk
 
 Auto = Literal["auto"]
 
-
-class Needs(NamedTuple):
-    """The other setting on which a setting's effect depends."""
-
-    name: str
-    holds: Callable[[Any], bool]
+_NORM = choice("none", "rms", "layer", *BATCH_NORMS)
+_REDUCTION = choice("min", "mean", "first", "truncate")
+_LOG_STD = number("from -30 to 5", lambda value: -30 <= value <= 5)
 
 
 class Setting(NamedTuple):
     kind: Kind
     meaning: str
-    needs: Needs | None
 
 
-def setting(default: Any, kind: Kind, meaning: str, needs: Needs | None = None) -> Any:
-    return field(default=default, metadata={"setting": Setting(kind, meaning, needs)})
-
-
-_LEARNED = Needs("temperature", lambda temperature: temperature == "auto")
+def setting(default: Any, kind: Kind, meaning: str) -> Any:
+    return field(default=default, metadata={"setting": Setting(kind, meaning)})
 
 
 @dataclass(frozen=True)
@@ -49,84 +44,105 @@ class Config:
     gamma: float = setting(0.99, FRACTION, "Discount on future rewards.")
     temperature: float | Auto = setting(
         "auto",
-        number("of at least 0", lambda value: value >= 0).or_word("auto"),
-        "Weight of entropy in the env's reward units, or auto to learn it.",
+        NOT_NEGATIVE.or_word("auto"),
+        "Weight of entropy, in the env's reward units times reward_scale; auto learns it.",
     )
     initial_temperature: float = setting(
-        1.0, POSITIVE, "Where a learned temperature starts, in scaled reward units.", _LEARNED
+        1.0, POSITIVE, "Where a learned temperature starts, in the critics' units."
+    )
+    temperature_loss: str = setting(
+        "log_alpha", choice("log_alpha", "alpha"), "What multiplies the entropy's shortfall."
     )
     target_entropy: float | Auto = setting(
         "auto",
         number().or_word("auto"),
         "Entropy that a learned temperature aims for, of actions mapped to [-1, 1].",
-        _LEARNED,
     )
     entropy_per_action: float = setting(
-        -1.0,
-        number(),
-        "An automatic target entropy is this times the number of action entries.",
-        _LEARNED,
+        -1.0, number(), "An automatic target entropy is this times the number of action entries."
     )
 
     # Optimisation
     batch_size: int = setting(256, count(1, 1_000_000), "Transitions in each update.")
-    learning_rate: float = setting(3e-4, POSITIVE, "Adam's rate for all three losses.")
-    learning_rate_decay: float = setting(
-        1.0, RATE, "The rate falls linearly to this share of its first value."
+    learning_rate: float = setting(3e-4, POSITIVE, "Adam's rate for every loss.")
+    learning_rate_decay: float = setting(1.0, RATE, "The rate falls to this share of its start.")
+    learning_rate_schedule: str = setting("linear", choice("linear", "cosine"), "How it falls.")
+    schedule_updates: int = setting(
+        100_000, count(1, 1_000_000_000), "Updates over which the schedules run."
     )
-    decay_updates: int = setting(
-        100_000,
-        count(1, 1_000_000_000),
-        "Updates over which the rate falls.",
-        Needs("learning_rate_decay", lambda share: share < 1),
+    adam_beta1: float = setting(0.9, BELOW_ONE, "Adam's momentum for the networks.")
+    weight_decay: float = setting(0.0, NOT_NEGATIVE, "Decoupled decay, as in AdamW.")
+    project_weights: str = setting(
+        "none",
+        choice("none", "hidden", "linear", "all"),
+        "Keep at a fixed length: hidden layers' weights, every linear layer's, or norms' too.",
     )
-    tau: float = setting(0.005, RATE, "How far the target critics move in each update.")
     updates_per_step: float = setting(1.0, POSITIVE, "Critic updates for each env step.")
     actor_delay: int = setting(1, count(1, 1_000), "Critic updates for each actor update.")
     chunk_size: int = setting(32, count(1, 10_000), "Updates in each compiled call.")
     precision: str = setting(
         "auto",
         choice("auto", "float32", "bfloat16"),
-        "For the learner's matrix products: float32, bfloat16, or auto for this CPU's faster.",
+        "For the learner's wide matrix products; auto is this CPU's faster.",
     )
 
     # Networks
-    actor_layers: tuple[int, ...] = setting((256, 256), WIDTHS, "The actor's hidden widths.")
-    critic_layers: tuple[int, ...] = setting((256, 256), WIDTHS, "Each critic's hidden widths.")
-    layer_norm: str = setting(
-        "none", choice("none", "rms"), "Normalisation in hidden layers: none or rms."
+    trunk: str | Trunk = setting("mlp", choice(*TRUNKS).or_function(), "Every network's body.")
+    actor_layers: tuple[int, ...] = setting(
+        (256, 256), WIDTHS, "The width of each of the actor's layers or residual blocks."
     )
-    project_weights: bool = setting(
-        False, SWITCH, "Keep each hidden unit's incoming weights at length 1."
+    critic_layers: tuple[int, ...] = setting((256, 256), WIDTHS, "The same for each critic.")
+    actor_norm: str = setting("none", _NORM, "Normalisation in the actor.")
+    critic_norm: str = setting("none", _NORM, "Normalisation in the critics.")
+    dropout: float = setting(0.0, BELOW_ONE, "Dropout rate in the critics.")
+    weight_init: str = setting(
+        "uniform", choice("uniform", "xavier", "lecun", "he"), "How weights start."
     )
-    critic: str = setting(
-        "scalar", choice("scalar", "categorical"), "What a critic predicts: scalar or categorical."
+
+    # The policy
+    components: int = setting(1, count(1, 64), "Gaussians in the policy's mixture.")
+    std_form: str = setting(
+        "clip",
+        choice("clip", "tanh", "softplus"),
+        "A log-std kept in range by clip or tanh, or a std given by softplus.",
     )
-    bins: int = setting(
-        51,
-        count(3, 1_001),
-        "Values that a categorical critic spreads its probability over.",
-        Needs("critic", lambda critic: critic == "categorical"),
-    )
-    action_gain: float = setting(1.0, POSITIVE, "Factor on actions as they enter a critic.")
-    log_std_bound: str = setting(
-        "clip", choice("clip", "tanh"), "How the log-std is kept in its range: clip or tanh."
-    )
-    log_std_min: float = setting(-20.0, number(), "The least log-std.")
-    log_std_max: float = setting(2.0, number(), "The greatest log-std.")
+    log_std_min: float = setting(-20.0, _LOG_STD, "The least log-std.")
+    log_std_max: float = setting(2.0, _LOG_STD, "The greatest log-std.")
     initial_log_std: float | None = setting(
         None,
-        number().or_word(None),
+        _LOG_STD.or_word(None),
         "Start the actor centred and with this log-std, or at random if None.",
     )
+
+    # The critics
+    critic: str = setting(
+        "scalar", choice("scalar", "quantile", "categorical"), "What a critic predicts."
+    )
+    quantiles: int = setting(25, count(2, 1_000), "A quantile critic's outputs.")
+    bins: int = setting(51, count(3, 1_001), "A categorical critic's outputs.")
+    num_critics: int = setting(2, count(1, 1_000), "Critics in the ensemble.")
+    target_subset: int | None = setting(
+        None, count(1).or_word(None), "Draw this many critics for each target; None takes all."
+    )
+    target_reduction: str = setting("min", _REDUCTION, "How critics combine into a target.")
+    actor_reduction: str = setting("min", _REDUCTION, "How they combine in the actor's loss.")
+    dropped_quantiles: int = setting(2, count(0), "Top quantiles that truncate drops, per critic.")
+    bootstrap: str = setting(
+        "target_critics",
+        choice("target_critics", "value_network", "joint"),
+        "Where the next value comes from; joint takes it from the critics themselves.",
+    )
+    tau: float = setting(0.005, RATE, "How far target networks move in each update.")
+    action_gain: float = setting(1.0, POSITIVE, "Factor on actions as they enter a critic.")
 
     # Units
     normalize_observations: bool = setting(
         False, SWITCH, "Standardise observations by their running mean and spread."
     )
     normalize_rewards: bool = setting(
-        False, SWITCH, "Scale rewards so that values stay within the critic's range."
+        False, SWITCH, "Scale rewards so that values stay within plus and minus 5."
     )
+    reward_scale: float = setting(1.0, POSITIVE, "Factor on rewards, against the entropy bonus.")
     action_bounds: tuple[Any, Any] | None = setting(
         None, BOUNDS.or_word(None), "Low and high limits that narrow the env's own, such as -5,5."
     )
@@ -140,31 +156,35 @@ class Config:
         None,
         count(1).or_word(None),
         "Transitions older than this many steps use one reward; None sets no limit.",
-        Needs("n_step", lambda n_step: n_step > 1),
     )
-    recent_fraction: float = setting(0.0, FRACTION, "Share of a batch that favours recent steps.")
-    recent_window: int = setting(
-        80_000,
-        count(1),
-        "How far back that share reaches, in steps.",
-        Needs("recent_fraction", lambda share: share > 0),
+    sampling: str = setting(
+        "uniform", choice("uniform", "recent", "prioritized"), "Which transitions are favoured."
+    )
+    recent_fraction: float = setting(0.5, RATE, "Share of a batch that favours recent steps.")
+    recent_window: int = setting(80_000, count(1), "How far back that share reaches, in steps.")
+    priority_exponent: float = setting(0.6, FRACTION, "A priority is the TD error to this power.")
+    importance_exponent: float = setting(
+        0.4, FRACTION, "How much of the priorities' bias is undone at first; it rises to 1."
     )
 
     # Exploration
     warmup_steps: int | Auto = setting(
         5_000,
         count(0).or_word("auto"),
-        "Random steps before learning starts; auto is five time limits, within 1,000 to 5,000.",
+        "Steps of random actions at the start; auto is five time limits, within 1,000 to 5,000.",
+    )
+    updates_from: int | None = setting(
+        None, count(0).or_word(None), "Start updating at this step, even if the warm-up goes on."
     )
     warmup_noise: str = setting(
         "uniform",
         choice("uniform", "mixed"),
-        "Warm-up actions: uniform, or mixed, in blocks of uniform and pink noise.",
+        "Warm-up actions; mixed alternates blocks of uniform and pink noise.",
     )
     exploration_noise: str = setting(
         "white",
-        choice("white", "held"),
-        "The policy's noise while collecting: white, or held for a few steps at a time.",
+        choice("white", "held", "pink"),
+        "The policy's noise while collecting; held keeps each draw for a few steps.",
     )
 
     # The run
@@ -179,19 +199,6 @@ class Config:
     def __post_init__(self) -> None:
         for name, described in SETTINGS.items():
             object.__setattr__(self, name, described.kind.check(name, getattr(self, name)))
-        low, start, high = self.log_std_min, self.initial_log_std, self.log_std_max
-        if low >= high:
-            raise SoftacError(f"log_std_min ({low}) must be below log_std_max ({high}).")
-        if start is not None and not low < start < high:
-            raise SoftacError(
-                f"initial_log_std ({start}) must lie between log_std_min ({low}) "
-                f"and log_std_max ({high})."
-            )
-        if self.critic == "categorical" and not self.normalize_rewards:
-            raise SoftacError(
-                "critic='categorical' has a fixed range, so it needs normalize_rewards=True. "
-                "Turn that on, or set critic='scalar'."
-            )
 
 
 SETTINGS: dict[str, Setting] = {each.name: each.metadata["setting"] for each in fields(Config)}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ class Kind:
     expects: str
     accepts: Callable[[Any], bool]
     tidy: Callable[[Any], Any] = lambda value: value
+    words: tuple[str, ...] = ()
 
     def check(self, name: str, value: Any) -> Any:
         """The value as plain, hashable Python, or a refusal that says what `name` takes."""
@@ -28,6 +29,13 @@ class Kind:
             f"{self.expects}, or {word!r}",
             lambda value: value == word or self.accepts(value),
             lambda value: value if value == word else self.tidy(value),
+        )
+
+    def or_function(self) -> "Kind":
+        return replace(
+            self,
+            expects=f"{self.expects}, or a function",
+            accepts=lambda value: callable(value) or self.accepts(value),
         )
 
 
@@ -62,7 +70,7 @@ def number(span: str = "", within: Callable[[float], bool] = lambda _: True) -> 
 
 
 def choice(*words: str) -> Kind:
-    return Kind(" or ".join(map(repr, words)), lambda value: value in words)
+    return Kind(" or ".join(map(repr, words)), lambda value: value in words, words=words)
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
@@ -71,6 +79,8 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
 
 SWITCH = Kind("True or False", lambda value: isinstance(value, bool))
 POSITIVE = number("above 0", lambda value: value > 0)
+NOT_NEGATIVE = number("of at least 0", lambda value: value >= 0)
+BELOW_ONE = number("of at least 0 and below 1", lambda value: 0 <= value < 1)
 FRACTION = number("from 0 to 1", lambda value: 0 <= value <= 1)
 RATE = number("above 0 and at most 1", lambda value: 0 < value <= 1)
 WIDTHS = Kind(

@@ -1,67 +1,187 @@
-"""Named recipes, and the step from a preset and a user's settings to a config."""
+"""Named recipes. docs/presets.md gives each one's source, and where it departs from it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from softac.core.config import SETTINGS, Config
+from softac.core.conflicts import refuse_conflicts, refuse_idle
 from softac.core.errors import SoftacError, suggestion
 from softac.core.kinds import choice
 
+_COOL: dict[str, Any] = {
+    "initial_temperature": 0.01,
+    "entropy_per_action": -0.5,
+    "log_std_min": -10,
+}
+_MANY_UPDATES: dict[str, Any] = {"updates_per_step": 20, "actor_delay": 20, "chunk_size": 40}
+_BATCH_NORMALISED: dict[str, Any] = {
+    "actor_norm": "batch",
+    "critic_norm": "batch",
+    "critic": "categorical",
+    "bins": 101,
+    "normalize_rewards": True,
+    "temperature_loss": "alpha",
+    "weight_init": "lecun",
+}
+
 PRESETS = {
-    # Few steps, each cheap on a CPU, in any units. docs/algorithm.md explains each part.
     "default": Config(
-        initial_temperature=0.01,
-        entropy_per_action=-0.5,
+        **_COOL,
         batch_size=128,
         learning_rate=1e-3,
         learning_rate_decay=0.3,
-        tau=0.01,
+        project_weights="hidden",
         actor_delay=2,
         actor_layers=(128, 128),
         critic_layers=(128, 128),
-        layer_norm="rms",
-        project_weights=True,
-        critic="categorical",
-        action_gain=1.7,
-        log_std_bound="tanh",
-        log_std_min=-10.0,
+        actor_norm="rms",
+        critic_norm="rms",
+        std_form="tanh",
         initial_log_std=-0.8,
+        critic="categorical",
+        tau=0.01,
+        action_gain=1.7,
         normalize_observations=True,
         normalize_rewards=True,
         n_step=3,
         n_step_window=5_000,
-        recent_fraction=0.5,
+        sampling="recent",
         warmup_steps="auto",
         warmup_noise="mixed",
         exploration_noise="held",
     ),
-    # Haarnoja et al., arXiv 1812.05905, with Stable-Baselines3's choices where it is silent.
     "classic": Config(),
+    "original": Config(
+        bootstrap="value_network",
+        actor_reduction="first",
+        temperature=1.0,
+        reward_scale=5.0,
+        weight_init="xavier",
+        warmup_steps=1_000,
+    ),
+    "softlearning": Config(
+        actor_reduction="mean",
+        temperature_loss="alpha",
+        std_form="softplus",
+        weight_init="xavier",
+        warmup_steps=10_000,
+    ),
+    "spinningup": Config(
+        temperature=0.2,
+        learning_rate=1e-3,
+        batch_size=100,
+        chunk_size=50,
+        warmup_steps=10_000,
+        updates_from=1_000,
+    ),
+    "tqc": Config(
+        critic="quantile",
+        num_critics=5,
+        critic_layers=(512, 512, 512),
+        target_reduction="truncate",
+        actor_reduction="mean",
+        warmup_steps=256,
+    ),
+    "redq": Config(
+        **_MANY_UPDATES,
+        num_critics=10,
+        target_subset=2,
+        actor_reduction="mean",
+        weight_init="xavier",
+    ),
+    "droq": Config(
+        **_MANY_UPDATES,
+        critic_norm="layer",
+        dropout=0.01,
+        actor_reduction="mean",
+        weight_init="xavier",
+    ),
+    "crossq": Config(
+        bootstrap="joint",
+        trunk="post_norm_mlp",
+        actor_norm="batch_renorm",
+        critic_norm="batch_renorm",
+        critic_layers=(2048, 2048),
+        weight_init="lecun",
+        learning_rate=1e-3,
+        adam_beta1=0.5,
+        actor_delay=3,
+        temperature_loss="alpha",
+    ),
+    "simba": Config(
+        **_COOL,
+        trunk="pre_norm_residual",
+        actor_layers=(128,),
+        critic_layers=(512, 512),
+        actor_norm="layer",
+        critic_norm="layer",
+        weight_init="lecun",
+        std_form="tanh",
+        normalize_observations=True,
+        gamma=0.995,
+        learning_rate=1e-4,
+        weight_decay=0.01,
+        updates_per_step=2,
+        temperature_loss="alpha",
+    ),
+    "xqc": Config(
+        **_COOL,
+        **_BATCH_NORMALISED,
+        actor_layers=(256,) * 4,
+        critic_layers=(512,) * 4,
+        project_weights="linear",
+        gamma=0.995,
+        learning_rate_decay=0.1,
+        schedule_updates=2_000_000,
+        updates_per_step=2,
+        actor_delay=3,
+    ),
+    "flashsac": Config(
+        **_BATCH_NORMALISED,
+        initial_temperature=0.01,
+        entropy_per_action=-0.478,
+        log_std_min=-10,
+        trunk="mlp_residual",
+        actor_layers=(128, 128),
+        critic_layers=(256, 256),
+        project_weights="all",
+        std_form="tanh",
+        batch_size=512,
+        learning_rate_decay=0.5,
+        learning_rate_schedule="cosine",
+        schedule_updates=1_000_000,
+        actor_delay=2,
+        tau=0.01,
+        warmup_steps=10_000,
+        exploration_noise="held",
+    ),
+}
+
+SUMMARIES = {
+    "default": "Few steps, each cheap on a CPU, in any units. Start here.",
+    "classic": "SAC with a learned temperature (arXiv 1812.05905).",
+    "original": "The first SAC: a value network and a fixed temperature (arXiv 1801.01290).",
+    "softlearning": "The authors' later implementation.",
+    "spinningup": "OpenAI Spinning Up's implementation.",
+    "tqc": "Truncated quantile critics.",
+    "redq": "Ten critics, and twenty updates a step.",
+    "droq": "Two critics with dropout, and twenty updates a step.",
+    "crossq": "Wide, batch-normalised critics with no target networks.",
+    "simba": "Residual networks with layer normalisation.",
+    "xqc": "Batch and weight normalisation, with categorical critics.",
+    "flashsac": "Residual, batch-normalised networks, with held exploration noise.",
 }
 
 
 def make_config(preset: str, settings: Mapping[str, Any]) -> Config:
-    """The preset with `settings` laid over it. A setting that would do nothing is refused."""
+    """The preset with `settings` laid over it, if they can work and each has an effect."""
     base = PRESETS[choice(*PRESETS).check("preset", preset)]
     for name in settings:
         if name not in SETTINGS:
             hint = suggestion(name, SETTINGS) or " `softac train --help` lists them all."
             raise SoftacError(f"There is no setting {name!r}.{hint}")
     config = replace(base, **settings)
-
-    changed = [name for name in settings if getattr(config, name) != getattr(base, name)]
-    for name in changed:
-        needs = SETTINGS[name].needs
-        if needs and not needs.holds(getattr(config, needs.name)):
-            raise _no_effect(config, name, needs.name)
-    if "entropy_per_action" in changed and config.target_entropy != "auto":
-        raise _no_effect(config, "entropy_per_action", "target_entropy")
+    refuse_conflicts(config)
+    refuse_idle(config, [name for name in settings if getattr(config, name) != getattr(base, name)])
     return config
-
-
-def _no_effect(config: Config, name: str, other: str) -> SoftacError:
-    return SoftacError(
-        f"{name} has no effect with {other}={getattr(config, other)!r}. "
-        f"Leave {name} out, or change {other}."
-    )

@@ -18,10 +18,4 @@ class Batch(NamedTuple):
     reward: Array  # discounted sum over the n-step window
     discount: Array  # gamma to the window's length, or 0 after a termination
     next_observation: Array
-
-
-class Noise(NamedTuple):
-    """An update's randomness: standard normal draws, in the shape of a batch's actions."""
-
-    action: Array
-    next_action: Array
+    weight: Array  # in the critics' loss; it undoes the bias of prioritised sampling

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,12 @@ import safetensors.numpy
 
 from softac.core.errors import SoftacError
 from softac.core.files import write_atomically
-from softac.core.networks import Gaussian, Params
+from softac.core.gaussians import Gaussians
+from softac.core.layers import Params
+from softac.core.networks import Network
 from softac.core.scaling import Standardiser
 from softac.core.spaces import ActionBox, Interface
+from softac.core.trunks import TRUNKS, Trunk, trunk_name
 from softac.core.types import HostArray
 from softac.deploy.actor import Actor
 
@@ -37,13 +39,15 @@ def write_actor(path: Path, actor: Actor) -> None:
         "version": VERSION,
         "env": actor.env_name,
         "observation_shape": actor.interface.observation_shape,
-        "gaussian": asdict(actor.gaussian),
+        "network": {**vars(actor.network), "trunk": trunk_name(actor.network.trunk)},
+        "gaussians": vars(actor.gaussians),
+        "probe": _probe(actor),
     }
     metadata = {_KEY: json.dumps({**header, "sha256": _checksum(header, arrays)})}
     write_atomically(path, safetensors.numpy.save(arrays, metadata))
 
 
-def read_actor(path: Path) -> Actor:
+def read_actor(path: Path, trunk: Trunk | None) -> Actor:
     if not path.is_file():
         raise SoftacError(f"There is no policy at {path}. Pass a policy file or a run folder.")
     try:
@@ -57,16 +61,45 @@ def read_actor(path: Path) -> Actor:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header.pop("sha256") != _checksum(header, arrays):
             raise ValueError("its checksum does not match")
-        return _assemble(header, arrays)
+        actor = _assemble(header, arrays, trunk)
     except OSError as error:
         raise SoftacError(f"Cannot read {path}: {error}. Check its permissions.") from error
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
         raise SoftacError(
             f"{path} is damaged, or is not a softac policy ({error}). Use another copy."
         ) from error
+    _require_trunk(path, header, actor)
+    return actor
 
 
-def _assemble(header: dict[str, Any], arrays: dict[str, HostArray]) -> Actor:
+def _require_trunk(path: Path, header: dict[str, Any], actor: Actor) -> None:
+    recorded, trunk = header["network"]["trunk"], actor.network.trunk
+    if recorded in TRUNKS and trunk == recorded:
+        return
+    if not callable(trunk):
+        raise SoftacError(
+            f"{path} was trained with the trunk {recorded!r}, and files hold no code. "
+            "Pass it again: load_policy(path, trunk=...), or --trunk FILE.py:NAME."
+        )
+    try:
+        same = np.allclose(_probe(actor), header["probe"], rtol=1e-3, atol=1e-4)
+    except (LookupError, ValueError):
+        same = False
+    if not same:
+        raise SoftacError(
+            f"{path} was trained with the trunk {recorded!r}, and the one given computes "
+            "something else. Pass the trunk as it was in training."
+        )
+
+
+def _probe(actor: Actor) -> list[float]:
+    """The network's output on fixed inputs, by which a trunk can be recognised."""
+    inputs = np.sin(np.arange(4 * actor.interface.observation_size, dtype=np.float32))
+    output, _ = actor.network.apply(np, actor.params, inputs.reshape(4, -1))
+    return list(map(float, output.ravel()))
+
+
+def _assemble(header: dict[str, Any], arrays: dict[str, HostArray], trunk: Trunk | None) -> Actor:
     def group(prefix: str) -> dict[str, HostArray]:
         return {
             name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)
@@ -75,12 +108,15 @@ def _assemble(header: dict[str, Any], arrays: dict[str, HostArray]) -> Actor:
     params: Params = []
     while layer := group(f"layers.{len(params)}."):
         params.append(layer)
-    statistics = group("observation.")
+    statistics, network = group("observation."), header["network"]
     return Actor(
         interface=Interface(tuple(header["observation_shape"]), ActionBox(**group("action."))),
         standardiser=Standardiser(**statistics) if statistics else None,
+        network=Network(
+            trunk or network["trunk"], tuple(network["widths"]), network["norm"], network["outputs"]
+        ),
         params=params,
-        gaussian=Gaussian(**header["gaussian"]),
+        gaussians=Gaussians(**header["gaussians"]),
         env_name=header["env"],
     )
 

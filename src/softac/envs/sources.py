@@ -1,14 +1,12 @@
 """From what a user passes as an env to a Gymnasium env."""
 
-import importlib.util
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import gymnasium
 
-from softac.core.errors import SoftacError, suggestion
+from softac.core.errors import SoftacError
+from softac.core.user_code import load_function, names_a_file
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 EnvSource: TypeAlias = str | Env | Callable[[], Env]
@@ -19,8 +17,7 @@ _EXTRAS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d"}
 def make_env(source: EnvSource) -> Env:
     env: object = source
     if isinstance(source, str):
-        file, _, name = source.rpartition(":")
-        env = _from_file(Path(file), name)() if file.endswith(".py") else _from_id(source)
+        env = load_function(source)() if names_a_file(source) else _from_id(source)
     elif not isinstance(source, gymnasium.Env) and callable(source):
         env = source()
     if isinstance(env, gymnasium.vector.VectorEnv) or not isinstance(env, gymnasium.Env):
@@ -55,20 +52,3 @@ def _missing(env_id: str, error: Exception) -> str:
                 f'pip install ".[{extra}]"'
             )
     return f"Install what it needs: {error}"
-
-
-def _from_file(path: Path, name: str) -> Callable[[], object]:
-    spec = importlib.util.spec_from_file_location(f"_softac_env_{path.stem}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
-        raise SoftacError(f"There is no file {path}. Check the path before the colon.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    folder = str(path.resolve().parent)
-    if folder not in sys.path:
-        sys.path.append(folder)  # for the file's own imports of its neighbours
-    spec.loader.exec_module(module)
-    maker: Callable[[], object] | None = getattr(module, name, None)
-    if not callable(maker):
-        raise SoftacError(
-            f"{path} defines no class or function {name!r}.{suggestion(name, vars(module))}"
-        )
-    return maker

@@ -1,76 +1,86 @@
-"""The parts that a config chooses, gathered so that the update need not know which they are."""
+"""The networks and rules that a config chooses, so that the update need not know which."""
 
 from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-import optax
 from jax import Array
 
 from softac.core.config import Config
-from softac.core.networks import Gaussian, Matmul, Params, init_actor, init_mlp, mlp, project
-from softac.core.randomness import Purpose, generator
-from softac.learner.distributions import Candidates, squashed_gaussian
-from softac.learner.optimiser import Optimiser, start_training
+from softac.core.gaussians import Gaussians
+from softac.core.layers import Mode, Params
+from softac.core.networks import Network
+from softac.learner.distributions import Candidates, squashed_gaussian, squashed_mixture
+from softac.learner.noise import dropout
+from softac.learner.optimiser import Optimiser
 from softac.learner.precision import mixed_matmul
-from softac.learner.state import State
+from softac.learner.reductions import make_reduction
 from softac.learner.temperature import make_temperature
-from softac.learner.values import Categorical, Scalar, ValueHead
-
-CRITICS = 2
+from softac.learner.values import Atoms, make_head
 
 
 class Model:
     def __init__(self, config: Config, observation_size: int, action_size: int) -> None:
-        self.config = config
-        self.observation_size = observation_size
-        self.action_size = action_size
-        self.gaussian = Gaussian.of(config)
-        self.head: ValueHead = Scalar() if config.critic == "scalar" else Categorical(config.bins)
-        self.temperature = make_temperature(config, action_size)
-
-        final_rate = config.learning_rate * config.learning_rate_decay
-        rate = optax.linear_schedule(config.learning_rate, final_rate, config.decay_updates)
-        self.temperature_optimiser = Optimiser[Array](rate)
-        self.network_optimiser: Optimiser[Params] = (
-            Optimiser(rate, partial(project, jnp)) if config.project_weights else Optimiser(rate)
+        self.config = c = config
+        self.observation_size, self.action_size = observation_size, action_size
+        self.gaussians = Gaussians(
+            action_size, c.components, c.std_form, c.log_std_min, c.log_std_max
         )
-        matmul: Matmul = mixed_matmul if config.precision == "bfloat16" else jnp.matmul
-        self._mlp = partial(mlp, jnp, matmul=matmul)
+        self.head = make_head(c)
+        self.actor = Network(c.trunk, c.actor_layers, c.actor_norm, self.gaussians.outputs)
+        self.critic = Network(c.trunk, c.critic_layers, c.critic_norm, self.head.outputs)
+        self.temperature = make_temperature(c, action_size)
+        self.optimiser = Optimiser(c)
+        self._for_target = make_reduction(c.target_reduction, c.dropped_quantiles)
+        self._for_actor = make_reduction(c.actor_reduction, c.dropped_quantiles)
+        self._offer = squashed_gaussian if c.components == 1 else squashed_mixture
+        matmul = mixed_matmul if c.precision == "bfloat16" else jnp.matmul
+        self._mode = partial(Mode, matmul=matmul, stop_gradient=jax.lax.stop_gradient)
 
-    def policy(self, actor: Params, observation: Array, noise: Array) -> Candidates:
-        return squashed_gaussian(self.gaussian, self._mlp(actor, observation), noise)
+    def policy(
+        self, actor: Params, observation: Array, noise: Array, *, training: bool = False
+    ) -> tuple[Candidates, Params]:
+        """Candidate actions, and the actor's new running statistics."""
+        output, statistics = self.actor.apply(jnp, actor, observation, self._mode(training))
+        return self._offer(self.gaussians, output, noise), statistics
 
-    def critics(self, critics: Params, observation: Array, action: Array) -> Array:
-        """(ensemble, ..., batch, outputs), for actions of shape (..., batch, action)."""
+    def critics(
+        self,
+        critics: Params,
+        observation: Array,
+        action: Array,
+        dropout_seeds: Array | None = None,
+        *,
+        training: bool = False,
+    ) -> tuple[Array, Params]:
+        """Outputs (ensemble, ..., batch, outputs) for actions (..., batch, action); statistics."""
         leading = action.shape[:-1]
         observation = jnp.broadcast_to(observation, (*leading, self.observation_size))
         inputs = jnp.concatenate([observation, self.config.action_gain * action], axis=-1)
         rows = inputs.reshape(-1, inputs.shape[-1])
-        # With a copy of the rows for each critic, XLA gives each critic to a core.
-        copies = jnp.broadcast_to(jax.lax.optimization_barrier(rows), (CRITICS, *rows.shape))
-        outputs: Array = jax.vmap(self._mlp)(critics, copies)
-        return outputs.reshape(CRITICS, *leading, self.head.outputs)
+        outputs, statistics = self.ensemble(critics, rows, dropout_seeds, training=training)
+        return outputs.reshape(len(outputs), *leading, self.head.outputs), statistics
 
-    def initial_state(self) -> State:
-        config, rng = self.config, generator(self.config.seed, Purpose.WEIGHTS)
-        actor = init_actor(rng, self.observation_size, self.action_size, config)
-        sizes = (self.observation_size + self.action_size, *config.critic_layers, self.head.outputs)
-        members = [init_mlp(rng, sizes, config) for _ in range(CRITICS)]
-        critics = jax.tree.map(lambda *arrays: np.stack(arrays), *members)
-        state: State = _start(actor, critics, np.float32(np.log(config.initial_temperature)))
-        return state
+    def ensemble(
+        self, members: Params, rows: Array, dropout_seeds: Array | None, *, training: bool
+    ) -> tuple[Array, Params]:
+        """Run several networks of a critic's shape on the same rows."""
 
+        def run(params: Params, rows: Array, seed: Array | None) -> tuple[Array, Params]:
+            mode = self._mode(training)
+            if seed is not None and self.config.dropout:
+                mode = mode._replace(dropout=partial(dropout, self.config.dropout, seed))
+            return self.critic.apply(jnp, params, rows, mode)
 
-@jax.jit  # one small program, where eager JAX would compile one for each array's shape
-def _start(actor: Params, critics: Params, log_temperature: Array) -> State:
-    return State(
-        actor=start_training(actor),
-        critics=start_training(critics),
-        target_critics=critics,
-        log_temperature=start_training(log_temperature),
-        updates=jnp.zeros((), jnp.int32),
-        reward_scale=jnp.ones((), jnp.float32),
-        headroom=jnp.ones((), jnp.float32),
-    )
+        size = len(members[-1]["weight"])
+        # With a copy of the rows for each member, XLA shares the members among the cores.
+        copies = jnp.broadcast_to(jax.lax.optimization_barrier(rows), (size, *rows.shape))
+        return jax.vmap(run)(
+            members, copies, None if dropout_seeds is None else dropout_seeds[:size]
+        )
+
+    def target_q(self, outputs: Array) -> Atoms:
+        return self._for_target(self.head.atoms(outputs))
+
+    def actor_q(self, outputs: Array) -> Array:
+        return self._for_actor(self.head.atoms(outputs)).mean()

@@ -1,16 +1,16 @@
 """Adam, with a rate that follows the update counter."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 import optax
 from jax import Array
 
-Tree = TypeVar("Tree")
+from softac.core.config import Config
+from softac.core.layers import Params, project
 
-_ADAM = optax.scale_by_adam()
+Tree = TypeVar("Tree")
 
 
 class Trained(NamedTuple, Generic[Tree]):
@@ -19,16 +19,44 @@ class Trained(NamedTuple, Generic[Tree]):
 
 
 def start_training(params: Tree) -> Trained[Tree]:
-    return Trained(params, _ADAM.init(params))
+    return Trained(params, optax.scale_by_adam().init(params))
 
 
-@dataclass(frozen=True)
-class Optimiser(Generic[Tree]):
-    rate: optax.Schedule
-    constrain: Callable[[Tree], Tree] = lambda params: params
+class Optimiser:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        first, share, updates = (
+            config.learning_rate,
+            config.learning_rate_decay,
+            config.schedule_updates,
+        )
+        self.rate: optax.Schedule = (
+            optax.cosine_decay_schedule(first, updates, share)
+            if config.learning_rate_schedule == "cosine"
+            else optax.linear_schedule(first, first * share, updates)
+        )
 
-    def step(self, trained: Trained[Tree], gradients: Tree, updates: Array) -> Trained[Tree]:
-        directions, moments = _ADAM.update(gradients, trained.moments)
+    def step(
+        self,
+        old: Trained[Tree],
+        gradients: Tree,
+        updates: Array,
+        beta1: float = 0.9,
+        decay: float = 0,
+    ) -> Trained[Tree]:
+        directions, moments = optax.scale_by_adam(b1=beta1).update(gradients, old.moments)
         rate = self.rate(updates)
-        params = jax.tree.map(lambda old, step: old - rate * step, trained.params, directions)
-        return Trained(self.constrain(params), moments)
+        kept = 1 - rate * decay if decay else 1
+        params = jax.tree.map(
+            lambda p, direction: kept * p - rate * direction, old.params, directions
+        )
+        return Trained(params, moments)
+
+    def step_network(
+        self, old: Trained[Params], gradients: Params, statistics: Params, updates: Array
+    ) -> Trained[Params]:
+        """A step, then the new running statistics, then the projection."""
+        config = self._config
+        params, moments = self.step(old, gradients, updates, config.adam_beta1, config.weight_decay)
+        params = [layer | measured for layer, measured in zip(params, statistics, strict=True)]
+        return Trained(project(jnp, config.project_weights, params), moments)

@@ -5,9 +5,22 @@ from softac.core.types import Array, Batch, Namespace
 from softac.replay.ring import Rows
 
 
-def sample(xp: Namespace, config: Config, rows: Rows, steps: int, size: int, draws: Array) -> Batch:
-    """A transition for each uniform draw in [0, 1). The last axis of `draws` is a batch."""
-    ages = choose_ages(xp, config, size, draws)
+def choose_ages(xp: Namespace, config: Config, size: int, draws: Array) -> Array:
+    """An age for each uniform draw; 0 is the newest step. The last axis of `draws` is a batch.
+
+    The odds of a batch's recent part fall linearly with age. The rest is uniform.
+    """
+    recent = round(config.recent_fraction * draws.shape[-1]) if config.sampling == "recent" else 0
+    window = xp.minimum(size, config.recent_window)
+    triangle = window * (1 - xp.sqrt(1 - draws[..., :recent]))
+    ages = xp.concat([triangle, size * draws[..., recent:]], axis=-1)
+    return xp.minimum(ages.astype(int), size - 1)
+
+
+def gather(
+    xp: Namespace, config: Config, rows: Rows, steps: int, ages: Array, weight: Array
+) -> Batch:
+    """The transitions of these ages, when `steps` have been added in all."""
     first = xp.take(rows.row_of_step, (steps - 1 - ages) % len(rows.reward))
     # Long windows are biased by the old policy's actions, so only young steps get them.
     extends = True if config.n_step_window is None else ages < config.n_step_window
@@ -18,16 +31,8 @@ def sample(xp: Namespace, config: Config, rows: Rows, steps: int, size: int, dra
         reward=reward,
         discount=discount,
         next_observation=xp.take(rows.observation, last, axis=0),
+        weight=weight,
     )
-
-
-def choose_ages(xp: Namespace, config: Config, size: int, draws: Array) -> Array:
-    """Age 0 is the newest step. Part of a batch is uniform, and part falls linearly with age."""
-    recent = round(config.recent_fraction * draws.shape[-1])
-    window = xp.minimum(size, config.recent_window)
-    triangle = window * (1 - xp.sqrt(1 - draws[..., :recent]))
-    ages = xp.concat([triangle, size * draws[..., recent:]], axis=-1)
-    return xp.minimum(ages.astype(int), size - 1)
 
 
 def fold_steps(

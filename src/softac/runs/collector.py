@@ -19,7 +19,9 @@ RECENT_EPISODES = 10
 
 
 class Collector:
-    def __init__(self, env: CheckedEnv, interface: Interface, config: Config) -> None:
+    def __init__(
+        self, env: CheckedEnv, interface: Interface, config: Config, noise_size: int
+    ) -> None:
         self.env = env
         self.ring = Ring(config.buffer_size, interface.observation_size, interface.action.size)
         self.observations = ObservationStatistics() if config.normalize_observations else None
@@ -31,7 +33,7 @@ class Collector:
         size, seed = interface.action.size, config.seed
         self._warmup = Noise(WARMUP_NOISE[config.warmup_noise], size, seed, Purpose.WARMUP)
         self._noise = Noise(
-            EXPLORATION_NOISE[config.exploration_noise], size, seed, Purpose.EXPLORATION
+            EXPLORATION_NOISE[config.exploration_noise], noise_size, seed, Purpose.EXPLORATION
         )
         self._observation: HostArray | None = None  # None between episodes
         self._needs_seed = True

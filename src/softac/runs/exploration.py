@@ -43,7 +43,7 @@ def pink_actions(rng: np.random.Generator, size: int) -> HostArray:
 
 
 WARMUP_NOISE = {"uniform": [uniform_actions], "mixed": [uniform_actions, pink_actions]}
-EXPLORATION_NOISE = {"white": [white], "held": [held]}
+EXPLORATION_NOISE = {"white": [white], "held": [held], "pink": [pink]}
 
 
 class Noise:

@@ -4,7 +4,6 @@ import csv
 import json
 import platform
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from softac import __version__
 from softac.core.config import Config
 from softac.core.errors import SoftacError
 from softac.core.files import write_atomically, writing
+from softac.core.trunks import trunk_name
 from softac.deploy.actor import Actor
 from softac.deploy.policy_file import path_in_run, write_actor
 
@@ -30,7 +30,7 @@ COLUMNS = (
     "entropy",
     "temperature",
     "target_q",
-    "reward_scale",
+    "value_unit",
     "clipped_mass",
 )
 _LIBRARIES = ("jax", "jaxlib", "optax", "numpy", "gymnasium", "safetensors", "mujoco")
@@ -41,7 +41,12 @@ class RunFolder:
         self.path = path
         self._metrics = path / "metrics.csv"
         self._claim()
-        record = {"env": env_name, "preset": preset, **asdict(config)}
+        record = {
+            "env": env_name,
+            "preset": preset,
+            **vars(config),
+            "trunk": trunk_name(config.trunk),
+        }
         self._write_json("config.json", record)
         self._write_json("versions.json", _versions())
         self._append(COLUMNS)

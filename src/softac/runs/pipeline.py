@@ -13,29 +13,30 @@ from softac.core.scaling import Standardiser, standardise
 from softac.core.spaces import Interface
 from softac.core.types import HostArray
 from softac.deploy.actor import Actor
-from softac.learner.chunk import Chunk, q_values, run_chunk
+from softac.learner.chunk import Chunk, Outcome, q_values, run_chunk
 from softac.learner.model import Model
-from softac.learner.state import Metrics, State
+from softac.learner.start import initial_state
 from softac.learner.update import ACTOR_METRICS
 
 
 class _Flight(NamedTuple):
-    """A launched chunk. JAX fills in its state and metrics while Python goes on."""
+    """A launched chunk. JAX fills in its outcome while Python goes on."""
 
-    state: State
-    metrics: Metrics
+    outcome: Outcome
     chunk: Chunk
     standardiser: Standardiser | None  # for raw observations
+    sampled_steps: HostArray
 
 
 class Pipeline:
-    """`state`, `actor` and `updates` are those of the last chunk that came back finite."""
+    """The public attributes are those of the last chunk that came back finite."""
 
     def __init__(self, model: Model, interface: Interface, env_name: str | None) -> None:
-        self.state = model.initial_state()
+        self.state = initial_state(model)
         params = jax.device_get(self.state.actor.params)
-        self.actor = Actor(interface, None, params, model.gaussian, env_name)
+        self.actor = Actor(interface, None, model.actor, params, model.gaussians, env_name)
         self.updates = 0
+        self.td_errors = np.empty(0), np.empty(0)  # the steps that it sampled, and their errors
         self._config = model.config
         self._run_chunk = jax.jit(partial(run_chunk, model))
         self._q_values = jax.jit(partial(q_values, model))
@@ -47,11 +48,13 @@ class Pipeline:
     def chunks_launched(self) -> int:
         return self.updates // self._config.chunk_size + len(self._flights)
 
-    def launch(self, chunk: Chunk, standardiser: Standardiser | None) -> None:
+    def launch(
+        self, chunk: Chunk, standardiser: Standardiser | None, sampled_steps: HostArray
+    ) -> None:
         """Queue a chunk, then wait for the one before it, so that the learner is never idle."""
-        latest = self._flights[-1].state if self._flights else self.state
-        state, metrics = self._run_chunk(latest, chunk)
-        self._flights.append(_Flight(state, metrics, chunk, standardiser))
+        latest = self._flights[-1].outcome.state if self._flights else self.state
+        outcome = self._run_chunk(latest, chunk)
+        self._flights.append(_Flight(outcome, chunk, standardiser, sampled_steps))
         self.wait(leaving=1)
 
     def wait(self, leaving: int = 0) -> None:
@@ -62,7 +65,7 @@ class Pipeline:
         """The mean of each metric over the updates since the last call."""
         means = {name: self._sums[name] / count for name, count in self._counts.items() if count}
         self._sums, self._counts = {}, Counter()
-        return {**means, "reward_scale": float(self.state.reward_scale)}
+        return {**means, "value_unit": float(self.state.value_unit)}
 
     def q_values(self, observations: HostArray, unit_actions: HostArray) -> HostArray:
         inputs = standardise(np, self.actor.standardiser, observations)
@@ -72,8 +75,9 @@ class Pipeline:
 
     def _land(self) -> None:
         flight = self._flights[0]
-        metrics = {name: float(value) for name, value in flight.metrics.items()}
-        params = jax.tree.map(np.asarray, flight.state.actor.params)
+        state, sums, td_errors = flight.outcome
+        metrics = {name: float(value) for name, value in sums.items()}
+        params = jax.tree.map(np.asarray, state.actor.params)
         broken = [name for name, value in metrics.items() if not np.isfinite(value)]
         if broken or not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params)):
             self._flights.clear()
@@ -85,7 +89,9 @@ class Pipeline:
             self._sums[name] = self._sums.get(name, 0.0) + value
             self._counts[name] += actor_updates if name in ACTOR_METRICS else len(updates)
         actor = replace(self.actor, params=params, standardiser=flight.standardiser)
-        self.state, self.actor, self.updates = flight.state, actor, updates.stop
+        self.state, self.actor, self.updates = state, actor, updates.stop
+        if td_errors is not None:
+            self.td_errors = flight.sampled_steps, np.asarray(td_errors)
         self._flights.popleft()
 
     def _diagnosis(self, broken: list[str], chunk: Chunk) -> str:

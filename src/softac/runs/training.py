@@ -8,9 +8,10 @@ import numpy as np
 
 from softac.core.config import Config
 from softac.core.randomness import Purpose, generator
-from softac.core.types import Noise
 from softac.learner.chunk import Chunk
-from softac.replay.sampling import sample
+from softac.learner.noise import draw_noise
+from softac.replay.priorities import Priorities
+from softac.replay.sampling import choose_ages, gather
 from softac.runs.collector import Collector
 from softac.runs.pipeline import Pipeline
 
@@ -26,8 +27,10 @@ class Trainer:
         self.config = config
         self.collector = collector
         self.pipeline = pipeline
+        prioritized = config.sampling == "prioritized"
+        self._priorities = Priorities(config, collector.ring) if prioritized else None
         self._acting = pipeline.actor
-        self._warmup_end: int | None = None
+        self._updates_from: int | None = None
 
     @property
     def steps(self) -> int:
@@ -35,18 +38,18 @@ class Trainer:
 
     def step(self) -> None:
         """Collect one transition, and launch the chunks that it makes due."""
-        if self._warmup_end is None and self.steps >= self._warmup_steps():
-            self._warmup_end = self.steps
-        if self._warmup_end is None:
-            self.collector.step(None)
-            return
-
+        config, pipeline = self.config, self.pipeline
+        warm = self.steps >= self._warmup_steps()
+        if self._updates_from is None and (warm or self.steps == config.updates_from):
+            self._updates_from = self.steps
         # Until a chunk has come back there is no actor worth following, nor statistics for it.
-        self.collector.step(self._acting if self.pipeline.chunks_launched > 1 else None)
-        updates_due = (self.steps - self._warmup_end) * self.config.updates_per_step
-        while (self.pipeline.chunks_launched + 1) * self.config.chunk_size <= updates_due:
+        self.collector.step(self._acting if warm and pipeline.chunks_launched > 1 else None)
+        if self._updates_from is None:
+            return
+        updates_due = (self.steps - self._updates_from) * config.updates_per_step
+        while (pipeline.chunks_launched + 1) * config.chunk_size <= updates_due:
             self._launch()
-            self._acting = self.pipeline.actor
+            self._acting = pipeline.actor
 
     def _warmup_steps(self) -> int:
         if self.config.warmup_steps != "auto":
@@ -55,21 +58,29 @@ class Trainer:
 
     def _launch(self) -> None:
         config, ring, statistics = self.config, self.collector.ring, self.collector.observations
-        rng = generator(config.seed, Purpose.CHUNK, self.pipeline.chunks_launched)
+        index = self.pipeline.chunks_launched
+        rng = generator(config.seed, Purpose.CHUNK, index)
         draws = rng.random((config.chunk_size, config.batch_size))
+        if self._priorities:
+            ages, weight = self._priorities.choose(draws, index * config.chunk_size)
+        else:
+            ages, weight = (
+                choose_ages(np, config, ring.size, draws),
+                np.ones_like(draws, np.float32),
+            )
+        batches = gather(np, config, ring.rows, ring.steps, ages, weight)
+        noise = draw_noise(rng, config, batches.action.shape[-1])
         for_raw, for_stored = statistics.standardisers() if statistics else (None, None)
-        batches = sample(np, config, ring.rows, ring.steps, ring.size, draws)
-        chunk = Chunk(
-            batches=batches,
-            noise=Noise(*rng.standard_normal((2, *batches.action.shape), dtype=np.float32)),
-            standardiser=for_stored,
-            reward_scale=np.float32(self._reward_scale()),
-        )
-        self.pipeline.launch(chunk, for_raw)
+        chunk = Chunk(batches, noise, for_stored, np.float32(self._value_unit()))
+        self.pipeline.launch(chunk, for_raw, ring.steps - 1 - ages)
+        if self._priorities and index > 0:
+            # Only now, even if the chunk before came back earlier, so that pauses change nothing.
+            self._priorities.revise(*self.pipeline.td_errors)
 
-    def _reward_scale(self) -> float:
-        if not self.config.normalize_rewards:
-            return 1.0
+    def _value_unit(self) -> float:
+        config = self.config
+        if not config.normalize_rewards:
+            return 1 / config.reward_scale
         # The entropy bonus is part of the reward, and a fixed temperature can dwarf the rest.
-        bonus = 0.0 if self.config.temperature == "auto" else self.config.temperature
+        bonus = 0.0 if config.temperature == "auto" else config.temperature / config.reward_scale
         return max(self.collector.returns.scale, bonus)

@@ -1,0 +1,157 @@
+"""The layers that trunks are made of, over an array namespace."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from softac.core.types import Array, HostArray, Namespace
+
+Layer: TypeAlias = dict[str, Array]  # a weight is (in, out); the rest are mostly (1, out)
+Params: TypeAlias = list[Layer]  # in the order of their use
+
+BATCH_NORMS = ("batch", "batch_renorm")
+STATISTICS = ("mean", "variance", "passes")  # kept among the parameters, but measured, not trained
+EPSILON, BATCH_EPSILON = 1e-6, 1e-3
+BATCH_RATE = 0.01
+RENORM_AFTER, RENORM_RATIO, RENORM_SHIFT = 100_000, 3.0, 5.0
+
+
+def _unchanged(x: Array, *_: int) -> Array:
+    return x
+
+
+class Mode(NamedTuple):
+    """How a pass runs. The defaults are for acting."""
+
+    training: bool = False  # whether batch norms measure the batch
+    matmul: Callable[[Array, Array], Array] = operator.matmul
+    dropout: Callable[[Array, int], Array] = _unchanged  # given the layer's index
+    stop_gradient: Callable[[Array], Array] = _unchanged
+
+
+class Layers:
+    """One pass through a network. Each call takes the next layer's parameters.
+
+    On the first pass, which is given `new_linear`, each call makes them instead. So a trunk is
+    one function, and needs no second one to initialise it.
+    """
+
+    def __init__(
+        self,
+        xp: Namespace,
+        params: Params,
+        norm: str,
+        mode: Mode,
+        new_linear: Callable[[int, int], Layer] | None = None,
+    ) -> None:
+        self.xp = xp
+        self.batch_normalised = norm in BATCH_NORMS
+        self.statistics: Params = []  # for each layer so far, its new running statistics
+        self.consulted: set[str] = set()  # which of the norm and dropout settings were used
+        self._params, self._norm, self._mode, self._new_linear = params, norm, mode, new_linear
+
+    def linear(self, x: Array, width: int, *, bias: bool = True) -> Array:
+        if self._new_linear:
+            new = self._new_linear(x.shape[-1], width)
+            self._params.append(new if bias else {"weight": new["weight"]})
+        layer = self._next()
+        product = self._mode.matmul(x, layer["weight"])
+        return product + layer["bias"] if bias else product
+
+    def relu(self, x: Array) -> Array:
+        return self.xp.where(x < 0, 0.0, x)  # its gradient is cheaper than maximum's
+
+    def dropout(self, x: Array) -> Array:
+        """At the `dropout` setting's rate in a critic; nothing elsewhere."""
+        self.consulted.add("dropout")
+        return self._mode.dropout(x, len(self.statistics))
+
+    def parameter(self, initial: ArrayLike) -> Array:
+        """A trained array of the trunk's own."""
+        if self._new_linear:
+            self._params.append({"value": np.array(initial, np.float32)})
+        return self._next()["value"]
+
+    def norm(self, x: Array, kind: str | None = None) -> Array:
+        """The network's configured normalisation, unless `kind` names another."""
+        if kind is None:
+            kind = self._norm
+            self.consulted.add("norm")
+        if kind == "none":
+            return x
+        if self._new_linear:
+            self._params.append(_new_norm(kind, x.shape[-1]))
+        layer = self._next()
+        if kind == "rms":
+            return self._unit_rms(x) * layer["gain"]
+        if kind == "layer":
+            scores = self._unit_rms(x - self._mean(x, axis=-1))
+        else:
+            scores = self._batch_scores(x, layer, renormalise=kind == "batch_renorm")
+        return scores * layer["gain"] + layer["shift"]
+
+    def _next(self) -> Layer:
+        self.statistics.append({})
+        return self._params[len(self.statistics) - 1]
+
+    def _mean(self, x: Array, axis: int) -> Array:
+        return x.sum(axis=axis, keepdims=True) / x.shape[axis]  # NumPy's own mean is slow to call
+
+    def _unit_rms(self, x: Array) -> Array:
+        return x * (1 / self.xp.sqrt(self._mean(x * x, axis=-1) + EPSILON))
+
+    def _batch_scores(self, x: Array, layer: Layer, renormalise: bool) -> Array:
+        xp, frozen = self.xp, self._mode.stop_gradient
+        running_mean, running_variance, passes = (frozen(layer[name]) for name in STATISTICS)
+        running_std = xp.sqrt(running_variance + BATCH_EPSILON)
+        if not self._mode.training:
+            return (x - running_mean) * (1 / running_std)
+
+        mean = self._mean(x, axis=0)
+        variance = self._mean((x - mean) ** 2, axis=0)
+        std = xp.sqrt(variance + BATCH_EPSILON)
+        self.statistics[-1] = {
+            "mean": running_mean + BATCH_RATE * (mean - running_mean),
+            "variance": running_variance + BATCH_RATE * (variance - running_variance),
+            "passes": passes + 1,
+        }
+        if not renormalise:
+            return (x - mean) * (1 / std)
+        # Once the running statistics can be trusted, correct toward them (Ioffe, 2017).
+        ratio = xp.clip(std / running_std, 1 / RENORM_RATIO, RENORM_RATIO)
+        shift = xp.clip((mean - running_mean) / running_std, -RENORM_SHIFT, RENORM_SHIFT)
+        ready = passes >= RENORM_AFTER
+        ratio, shift = frozen(xp.where(ready, ratio, 1.0)), frozen(xp.where(ready, shift, 0.0))
+        return (x - mean) * (ratio / std) + shift
+
+
+def _new_norm(kind: str, width: int) -> Layer:
+    def row(value: float, width: int = width) -> HostArray:
+        return np.full((1, width), value, np.float32)
+
+    layer = {"gain": row(1)} if kind == "rms" else {"gain": row(1), "shift": row(0)}
+    if kind in BATCH_NORMS:
+        layer |= {"mean": row(0), "variance": row(1), "passes": row(0, width=1)}
+    return layer
+
+
+def project(xp: Namespace, reach: str, params: Params) -> Params:
+    """Scale each unit's incoming weights to length 1, in the layers that `reach` covers."""
+
+    def projected(layer: Layer) -> Layer:
+        if "weight" in layer:
+            length = xp.sqrt(xp.sum(layer["weight"] ** 2, axis=-2, keepdims=True))
+            return {**layer, "weight": layer["weight"] * (1 / length)}
+        if "gain" in layer and reach == "all":
+            affine = {name: layer[name] for name in ("gain", "shift") if name in layer}
+            squares = sum(xp.sum(a**2, axis=-1, keepdims=True) for a in affine.values())
+            factor = math.sqrt(layer["gain"].shape[-1]) / xp.sqrt(squares)
+            return {**layer, **{name: a * factor for name, a in affine.items()}}
+        return layer
+
+    covered = {"none": 0, "hidden": len(params) - 1}.get(reach, len(params))
+    return [*map(projected, params[:covered]), *params[covered:]]

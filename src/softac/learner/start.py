@@ -1,0 +1,49 @@
+"""The state before the first update."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from softac.core.layers import Params
+from softac.core.randomness import Purpose, generator
+from softac.learner.bootstrap import make_bootstrap
+from softac.learner.model import Model
+from softac.learner.optimiser import start_training
+from softac.learner.state import State
+
+
+def initial_state(model: Model) -> State:
+    config, rng = model.config, generator(model.config.seed, Purpose.WEIGHTS)
+
+    def ensemble(size: int, inputs: int) -> Params:
+        members = [model.critic.init(rng, inputs, config) for _ in range(size)]
+        stacked: Params = jax.tree.map(lambda *arrays: np.stack(arrays), *members)
+        return stacked
+
+    *trunk, head = model.actor.init(rng, model.observation_size, config)
+    actor = [*trunk, model.gaussians.start(rng, head, config.initial_log_std)]
+    critics = ensemble(config.num_critics, model.observation_size + model.action_size)
+    value_network = ensemble(1, model.observation_size)
+    log_temperature = np.float32(np.log(config.initial_temperature))
+    # One small program, where eager JAX would compile one for each array's shape.
+    state: State = jax.jit(partial(_assemble, model))(
+        actor, critics, value_network, log_temperature
+    )
+    return state
+
+
+def _assemble(
+    model: Model, actor: Params, critics: Params, value_network: Params, log_temperature: Array
+) -> State:
+    return State(
+        actor=start_training(actor),
+        critics=start_training(critics),
+        bootstrap=make_bootstrap(model).start(critics, value_network),
+        log_temperature=start_training(log_temperature),
+        updates=jnp.zeros((), jnp.int32),
+        value_unit=jnp.ones((), jnp.float32),
+        headroom=jnp.ones((), jnp.float32),
+    )
