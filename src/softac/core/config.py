@@ -120,7 +120,7 @@ class Config:
     )
     quantiles: int = setting(25, count(2, 1_000), "A quantile critic's outputs.")
     bins: int = setting(51, count(3, 1_001), "A categorical critic's outputs.")
-    num_critics: int = setting(2, count(1, 1_000), "Critics in the ensemble.")
+    num_critics: int = setting(2, count(1, 100), "Critics in the ensemble.")
     target_subset: int | None = setting(
         None, count(1).or_word(None), "Draw this many critics for each target; None takes all."
     )

@@ -89,10 +89,10 @@ class Layers:
         if kind == "rms":
             return self._unit_rms(x) * layer["gain"]
         if kind == "layer":
-            scores = self._unit_rms(x - self._mean(x, axis=-1))
-        else:
-            scores = self._batch_scores(x, layer, renormalise=kind == "batch_renorm")
-        return scores * layer["gain"] + layer["shift"]
+            return self._unit_rms(x - self._mean(x, axis=-1)) * layer["gain"] + layer["shift"]
+        centred, factor, offset = self._batch_scores(x, layer, kind == "batch_renorm")
+        # Rows are combined first, so that the whole batch is gone over only once.
+        return centred * (factor * layer["gain"]) + (offset * layer["gain"] + layer["shift"])
 
     def _next(self) -> Layer:
         self.statistics.append({})
@@ -104,29 +104,33 @@ class Layers:
     def _unit_rms(self, x: Array) -> Array:
         return x * (1 / self.xp.sqrt(self._mean(x * x, axis=-1) + EPSILON))
 
-    def _batch_scores(self, x: Array, layer: Layer, renormalise: bool) -> Array:
+    def _batch_scores(
+        self, x: Array, layer: Layer, renormalise: bool
+    ) -> tuple[Array, Array, Array]:
+        """Standard scores, as `centred * factor + offset`."""
         xp, frozen = self.xp, self._mode.stop_gradient
         running_mean, running_variance, passes = (frozen(layer[name]) for name in STATISTICS)
         running_std = xp.sqrt(running_variance + BATCH_EPSILON)
         if not self._mode.training:
-            return (x - running_mean) * (1 / running_std)
+            return x - running_mean, 1 / running_std, 0.0
 
         mean = self._mean(x, axis=0)
-        variance = self._mean((x - mean) ** 2, axis=0)
+        centred = x - frozen(mean)
+        variance = self._mean(centred * centred, axis=0)
         std = xp.sqrt(variance + BATCH_EPSILON)
         self.statistics[-1] = {
             "mean": running_mean + BATCH_RATE * (mean - running_mean),
             "variance": running_variance + BATCH_RATE * (variance - running_variance),
             "passes": passes + 1,
         }
-        if not renormalise:
-            return (x - mean) * (1 / std)
-        # Once the running statistics can be trusted, correct toward them (Ioffe, 2017).
-        ratio = xp.clip(std / running_std, 1 / RENORM_RATIO, RENORM_RATIO)
-        shift = xp.clip((mean - running_mean) / running_std, -RENORM_SHIFT, RENORM_SHIFT)
-        ready = passes >= RENORM_AFTER
-        ratio, shift = frozen(xp.where(ready, ratio, 1.0)), frozen(xp.where(ready, shift, 0.0))
-        return (x - mean) * (ratio / std) + shift
+        ratio, shift = 1.0, 0.0
+        if renormalise:  # toward the running statistics, once they can be trusted (Ioffe, 2017)
+            ratio = xp.clip(std / running_std, 1 / RENORM_RATIO, RENORM_RATIO)
+            shift = xp.clip((mean - running_mean) / running_std, -RENORM_SHIFT, RENORM_SHIFT)
+            ready = passes >= RENORM_AFTER
+            ratio, shift = frozen(xp.where(ready, ratio, 1.0)), frozen(xp.where(ready, shift, 0.0))
+        # The difference is zero, but carries the mean's gradient at the cost of one row.
+        return centred, ratio / std, shift - (mean - frozen(mean)) * ratio / std
 
 
 def _new_norm(kind: str, width: int) -> Layer:

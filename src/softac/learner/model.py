@@ -14,7 +14,7 @@ from softac.learner.distributions import Candidates, squashed_gaussian, squashed
 from softac.learner.noise import dropout
 from softac.learner.optimiser import Optimiser
 from softac.learner.precision import mixed_matmul
-from softac.learner.reductions import make_reduction
+from softac.learner.reductions import Reduction, make_reduction
 from softac.learner.temperature import make_temperature
 from softac.learner.values import Atoms, make_head
 
@@ -80,7 +80,13 @@ class Model:
         )
 
     def target_q(self, outputs: Array) -> Atoms:
-        return self._for_target(self.head.atoms(outputs))
+        return self._reduce(self._for_target, outputs)
 
     def actor_q(self, outputs: Array) -> Array:
-        return self._for_actor(self.head.atoms(outputs)).mean()
+        return self._reduce(self._for_actor, outputs).mean()
+
+    def _reduce(self, reduction: Reduction, outputs: Array) -> Atoms:
+        # As plain rows: XLA's sums are several times slower over arrays with an axis of length 1.
+        members, *leading, width = outputs.shape
+        value, weight = reduction(self.head.atoms(outputs.reshape(members, -1, width)))
+        return Atoms(value.reshape(*leading, -1), weight.reshape(*leading, -1))

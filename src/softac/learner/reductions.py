@@ -23,11 +23,15 @@ def make_reduction(name: str, dropped_quantiles: int) -> Reduction:
 
 
 def lowest(ensemble: Atoms) -> Atoms:
-    """The whole distribution of the member whose mean is lowest. Ties are averaged."""
-    means = jax.lax.stop_gradient(ensemble.mean())
-    chosen = (means == jnp.min(means, axis=0, keepdims=True)).astype(means.dtype)
-    share = (chosen / jnp.sum(chosen, axis=0, keepdims=True))[..., None]
-    return Atoms(jnp.sum(share * ensemble.value, axis=0), jnp.sum(share * ensemble.weight, axis=0))
+    """The whole distribution of the member whose mean is lowest."""
+    means = ensemble.mean()[..., None]
+    least, (value, weight) = means[0], first(ensemble)
+    for member in range(1, len(means)):  # selects, which XLA runs much faster than a gather
+        lower = means[member] < least
+        least = jnp.where(lower, means[member], least)
+        value = jnp.where(lower, ensemble.value[member], value)
+        weight = jnp.where(lower, ensemble.weight[member], weight)
+    return Atoms(value, weight)
 
 
 def pooled(ensemble: Atoms) -> Atoms:
