@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from softac import tabular
     from softac.core.errors import SoftacError
     from softac.core.layers import Layers
     from softac.deploy.policy import Policy, load_policy
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from softac.sac import SAC
 
 __version__ = "0.1.0"
-__all__ = ["SAC", "Evaluation", "Layers", "Policy", "SoftacError", "load_policy"]
+__all__ = ["SAC", "Evaluation", "Layers", "Policy", "SoftacError", "load_policy", "tabular"]
 
 # Imported on first use, so that a program which only acts never loads JAX or Gymnasium.
 _HOMES = {
@@ -25,6 +26,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "tabular":
+        return import_module("softac.tabular")
     if name not in _HOMES:
         raise AttributeError(f"module 'softac' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -3,7 +3,6 @@
 import os
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -22,11 +21,10 @@ from softac.learner.model import Model
 from softac.runs.collector import Collector
 from softac.runs.environments import Environments
 from softac.runs.evaluation import Evaluation, evaluate
-from softac.runs.folder import RunFolder
 from softac.runs.hardware import best_precision, enable_compile_cache
 from softac.runs.loop import learn
 from softac.runs.pipeline import Pipeline
-from softac.runs.recorder import Recorder
+from softac.runs.recorder import make_recorder
 from softac.runs.training import Trainer, warmup_for
 
 
@@ -58,7 +56,6 @@ class SAC:
         with ExitStack() as on_refusal:
             on_refusal.callback(envs.close)
             self._config = config = _resolve(config, envs.training.time_limit)
-            _refuse_idle_run_settings(config, envs, has_folder=run_dir is not None)
             interface = envs.interface
             model = Model(config, interface.observation_size, interface.action.size)
             self._collector = Collector(
@@ -67,12 +64,7 @@ class SAC:
             enable_compile_cache()
             self._pipeline = Pipeline(model, interface, envs.name)
             self._trainer = Trainer(config, self._collector, self._pipeline)
-            self._recorder = None
-            if run_dir is not None:
-                # Absolute, so that the run stays put if the program changes directory.
-                path = Path(run_dir).expanduser().absolute()
-                folder = RunFolder(path, envs.name, preset, config)
-                self._recorder = Recorder(folder, self._trainer, envs)
+            self._recorder = make_recorder(run_dir, preset, self._trainer, envs)
             on_refusal.pop_all()
         self._acting_rng = generator(config.seed, Purpose.ACTING)
 
@@ -150,19 +142,3 @@ def _resolve(config: Config, time_limit: int | None) -> Config:
     if config.warmup_steps == "auto" and time_limit is not None:
         config = replace(config, warmup_steps=warmup_for(time_limit))
     return config
-
-
-def _refuse_idle_run_settings(config: Config, envs: Environments, has_folder: bool) -> None:
-    usual = Config()
-    evaluates = config.eval_every > 0 and config.eval_every != usual.eval_every
-    evaluates |= config.eval_episodes != usual.eval_episodes
-    if not has_folder and (evaluates or config.log_every != usual.log_every):
-        raise SoftacError(
-            "log_every, eval_every and eval_episodes have no effect without a run_dir. "
-            "Give one, or leave them out."
-        )
-    if evaluates and envs.shared:
-        raise SoftacError(
-            "eval_every and eval_episodes have no effect with a lone env instance, which cannot "
-            "be evaluated while it trains. Pass eval_env, or a function that makes the env."
-        )

@@ -8,6 +8,8 @@ from softac.core.errors import SoftacError
 from softac.core.layers import BATCH_NORMS
 from softac.core.trunks import RESIDUAL_TRUNKS
 
+MOST_CHUNK_ROWS = 4_000_000
+
 
 def refuse_conflicts(c: Config) -> None:
     def refuse(reason: str, *names: str) -> NoReturn:
@@ -27,6 +29,8 @@ def refuse_conflicts(c: Config) -> None:
         refuse("no quantile would be left", "dropped_quantiles", "quantiles")
     if c.target_subset is not None and c.target_subset > c.num_critics:
         refuse("the subset is larger than the ensemble", "target_subset", "num_critics")
+    if c.chunk_size * c.batch_size > MOST_CHUNK_ROWS:
+        refuse(f"a chunk holds at most {MOST_CHUNK_ROWS:,} transitions", "chunk_size", "batch_size")
     for reduction in ("target_reduction", "actor_reduction"):
         if getattr(c, reduction) == "truncate" and c.critic != "quantile":
             refuse("only quantiles can be truncated", reduction, "critic")

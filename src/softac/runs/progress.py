@@ -14,7 +14,7 @@ BAR_SECONDS, LINE_SECONDS = 0.2, 5.0
 class Progress:
     def __init__(self, collector: Collector, total: int) -> None:
         self._collector, self._total = collector, total
-        self._first = collector.ring.steps
+        self._first = self._shown_steps = collector.ring.steps
         self._bar = None
         if sys.stderr.isatty():
             self._bar = tqdm(
@@ -31,15 +31,16 @@ class Progress:
 
     def after_step(self) -> None:
         if time.monotonic() - self._shown >= self._interval:
-            self._show()
+            self._show(self._shown, self._shown_steps)  # the warm-up's pace would flatter the rest
 
     def close(self) -> None:
-        self._show()
+        self._show(self._started, self._first)
         if self._bar is not None:
             self._bar.close()
 
-    def _show(self) -> None:
-        self._shown, steps = time.monotonic(), self._collector.ring.steps
+    def _show(self, since: float, steps_then: int) -> None:
+        self._shown = time.monotonic()
+        self._shown_steps = steps = self._collector.ring.steps
         recent = self._collector.recent_means().get("episode_return")
         postfix = "no episode ended yet" if recent is None else f"return {recent:.5g}"
         if self._bar is not None:
@@ -49,8 +50,8 @@ class Progress:
         line = tqdm.format_meter(
             steps,
             self._total,
-            self._shown - self._started,
-            initial=self._first,
+            self._shown - since,
+            initial=steps_then,
             unit=" steps",
             bar_format=_FACTS,
             postfix=postfix,

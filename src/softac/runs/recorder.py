@@ -1,8 +1,12 @@
 """Decides what goes into a run folder, and when."""
 
 import math
+import os
 import time
+from pathlib import Path
 
+from softac.core.config import Config
+from softac.core.errors import SoftacError
 from softac.runs.environments import Environments
 from softac.runs.evaluation import evaluate
 from softac.runs.folder import RunFolder
@@ -10,10 +14,10 @@ from softac.runs.training import Trainer
 
 
 class Recorder:
-    def __init__(self, folder: RunFolder, trainer: Trainer, envs: Environments) -> None:
-        self.folder = folder
+    def __init__(self, path: Path, preset: str, trainer: Trainer, envs: Environments) -> None:
         self._trainer, self._envs, self._config = trainer, envs, trainer.config
         self._evaluates = self._config.eval_every > 0 and not envs.shared
+        self._folder = RunFolder(path, envs.name, preset, self._config)  # once nothing can refuse
         self._best = -math.inf
         self._started = time.monotonic()
         self.save_latest()
@@ -33,9 +37,9 @@ class Recorder:
 
     def save_latest(self) -> None:
         """Until some policy has a score, the latest one is also the best."""
-        self.folder.save(self._trainer.pipeline.actor, best=False)
+        self._folder.save(self._trainer.pipeline.actor, best=False)
         if self._best == -math.inf:
-            self.folder.save(self._trainer.pipeline.actor, best=True)
+            self._folder.save(self._trainer.pipeline.actor, best=True)
 
     def _record(self, with_evaluation: bool) -> None:
         collector, pipeline = self._trainer.collector, self._trainer.pipeline
@@ -57,5 +61,30 @@ class Recorder:
         # Returns earned by warm-up noise say nothing about the actor.
         if score > self._best and pipeline.updates > 0:
             self._best = score
-            self.folder.save(pipeline.actor, best=True)
-        self.folder.log(row)
+            self._folder.save(pipeline.actor, best=True)
+        self._folder.log(row)
+
+
+def make_recorder(
+    run_dir: str | os.PathLike[str] | None, preset: str, trainer: Trainer, envs: Environments
+) -> Recorder | None:
+    """None if there is no folder. Settings for what cannot be recorded are refused."""
+    config, usual = trainer.config, Config()
+    reschedules = config.eval_every not in (0, usual.eval_every)
+    if run_dir is None:
+        if reschedules or (config.log_every, config.eval_episodes) != (
+            usual.log_every,
+            usual.eval_episodes,
+        ):
+            raise SoftacError(
+                "log_every, eval_every and eval_episodes have no effect without a run_dir. "
+                "Give one, or leave them out."
+            )
+        return None
+    if (reschedules or config.eval_episodes != usual.eval_episodes) and envs.shared:
+        raise SoftacError(
+            "eval_every and eval_episodes have no effect with a lone env instance, which cannot "
+            "be evaluated while it trains. Pass eval_env, or a function that makes the env."
+        )
+    # Absolute, so that the run stays put if the program changes directory.
+    return Recorder(Path(run_dir).expanduser().absolute(), preset, trainer, envs)
