@@ -34,6 +34,7 @@ from softac.runs.hardware import precision_for
         ({"target_reduction": "truncate"}, "target_reduction='truncate' and critic='categorical'"),
         ({"preset": "tqc", "dropped_quantiles": 25}, "dropped_quantiles=25 and quantiles=25"),
         ({"batch_size": 1e6}, "chunk_size=32 and batch_size=1000000"),
+        ({"trunk": lambda net, x, widths: np.tanh(net.norm(x))}, "from net.xp"),
         ({"target_subset": 3}, "target_subset=3 and num_critics=2"),
         ({"preset": "simba", "actor_layers": (8, 9)}, "trunk=.* and actor_layers"),
         ({"preset": "crossq", "tau": 0.1}, "tau has no effect with bootstrap='joint'"),

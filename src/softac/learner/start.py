@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from softac.core.errors import SoftacError
 from softac.core.layers import Params
 from softac.core.randomness import Purpose, generator
 from softac.learner.bootstrap import make_bootstrap
@@ -25,6 +26,7 @@ def initial_state(model: Model) -> State:
 
     *trunk, head = model.actor.init(rng, model.observation_size, config)
     actor = [*trunk, model.gaussians.start(rng, head, config.initial_log_std)]
+    _require_traceable(model, actor)
     critics = ensemble(config.num_critics, model.observation_size + model.action_size)
     value_network = ensemble(1, model.observation_size)
     log_temperature = np.float32(np.log(config.initial_temperature))
@@ -33,6 +35,18 @@ def initial_state(model: Model) -> State:
         actor, critics, value_network, log_temperature
     )
     return state
+
+
+def _require_traceable(model: Model, actor: Params) -> None:
+    """Find now, not after the warm-up, that a user's trunk runs only on NumPy."""
+    rows = jax.ShapeDtypeStruct((2, model.observation_size), jnp.float32)
+    try:
+        jax.eval_shape(partial(model.actor.apply, jnp), actor, rows)
+    except jax.errors.JAXTypeError as error:
+        raise SoftacError(
+            "The trunk cannot be compiled. Take array functions from net.xp, not from NumPy, "
+            "and do not branch on the values in an array."
+        ) from error
 
 
 def _assemble(
