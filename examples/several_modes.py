@@ -1,4 +1,4 @@
-"""Two tasks with several equally good answers. A mixture keeps them all; one Gaussian cannot.
+"""Two tasks with several equally good answers. A mixture policy keeps them all.
 
 Run it with a file name, and matplotlib installed, to draw the picture in docs/presets.md.
 """
@@ -82,8 +82,8 @@ def draw(samples, paths, file):
 
     figure, (left, *right) = plt.subplots(1, 3, figsize=(11, 3.6), layout="constrained")
     for (name, actions), colour in zip(samples.items(), ("C1", "C0"), strict=True):
-        left.hist(actions, 100, (-1, 1), density=True, alpha=0.6, color=colour, label=name)
-    left.set(title="Two equally good actions", xlabel="action", ylabel="density")
+        left.hist(actions, 100, range=(-1, 1), density=True, alpha=0.6, color=colour, label=name)
+    left.set(title="Two equally good actions", xlabel="action", ylabel="density", ylim=(0, 3.9))
     left.legend(loc="upper center", frameon=False)
     for axes, (name, lines), colour in zip(right, paths.items(), ("C1", "C0"), strict=True):
         for line in lines:
