@@ -77,7 +77,13 @@ class TwoRooms(Clock):
     [
         {"preset": "classic"},
         {"preset": "classic", "bootstrap": "value_network", "reward_scale": 5, "temperature": 1},
-        {"preset": "classic", "critic": "quantile", "components": 2, "sampling": "prioritized"},
+        {
+            "preset": "classic",
+            "critic": "quantile",
+            "components": 2,
+            "sampling": "prioritized",
+            "importance_exponent": 1,  # below 1, prioritised replay is biased by design
+        },
         {"preset": "default", "n_step": 1},
     ],
     ids=lambda parts: "-".join(map(str, parts.values())),
@@ -91,7 +97,8 @@ def test_the_neural_learner_finds_the_tabular_solution(parts):
     exact_q = exact.q + 0.7 * alpha * np.log(width) / 0.3
 
     settings = {"temperature": alpha, "gamma": 0.7, "learning_rate": 1e-3, "tau": 0.02} | parts
-    agent = small_agent(TwoRooms(), **settings).learn(10_000)
+    settling = {"learning_rate_decay": 0.05, "schedule_updates": 8_000}
+    agent = small_agent(TwoRooms(), **settings, **settling).learn(10_000)
     for room in (0, 1):
         actions = agent.policy.act(np.full((4_000, 1), room), deterministic=False)
         mean = exact.policy[room] @ grid
