@@ -71,17 +71,15 @@ def make_recorder(
     """None if there is no folder. Settings for what cannot be recorded are refused."""
     config, usual = trainer.config, Config()
     reschedules = config.eval_every not in (0, usual.eval_every)
+    sets_evaluation = reschedules or config.eval_episodes != usual.eval_episodes
     if run_dir is None:
-        if reschedules or (config.log_every, config.eval_episodes) != (
-            usual.log_every,
-            usual.eval_episodes,
-        ):
+        if sets_evaluation or config.log_every != usual.log_every:
             raise SoftacError(
                 "log_every, eval_every and eval_episodes have no effect without a run_dir. "
                 "Give one, or leave them out."
             )
         return None
-    if (reschedules or config.eval_episodes != usual.eval_episodes) and envs.shared:
+    if sets_evaluation and envs.shared:
         raise SoftacError(
             "eval_every and eval_episodes have no effect with a lone env instance, which cannot "
             "be evaluated while it trains. Pass eval_env, or a function that makes the env."

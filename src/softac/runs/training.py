@@ -64,10 +64,8 @@ class Trainer:
         if self._priorities:
             ages, weight = self._priorities.choose(draws, index * config.chunk_size)
         else:
-            ages, weight = (
-                choose_ages(np, config, ring.size, draws),
-                np.ones_like(draws, np.float32),
-            )
+            ages = choose_ages(np, config, ring.size, draws)
+            weight = np.ones_like(draws, np.float32)
         batches = gather(np, config, ring.rows, ring.steps, ages, weight)
         noise = draw_noise(rng, config, batches.action.shape[-1])
         for_raw, for_stored = statistics.standardisers() if statistics else (None, None)
