@@ -3,18 +3,23 @@
 import timeit
 
 import numpy as np
+from gymnasium.spaces import Box
 
+from softac import Spaces
 from softac.core.config import Config
+from softac.core.types import Observation
+from softac.envs.spaces import describe
 from softac.replay.priorities import Priorities
 from softac.replay.ring import Ring
 
 
 def nanoseconds_per_draw(rows):
     config, rng = Config(buffer_size=rows), np.random.default_rng(0)
-    ring = Ring(rows, 1, 1)
-    ring.add_observation(0)
+    ring = Ring(rows, describe(Spaces(Box(-1, 1), Box(-1, 1)), config))
+    blank = Observation(np.zeros((1, 1)), ())
+    ring.start(0, blank)
     for _ in range(rows):
-        ring.add_step(0, 0, False, 0)
+        ring.add(0, 0, 0, False, blank)
     priorities, shape = Priorities(config, ring), (config.chunk_size, config.batch_size)
 
     def draw_and_revise():

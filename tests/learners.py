@@ -2,17 +2,19 @@
 
 import jax
 import numpy as np
+from tiny import flat
 
 from softac.core.presets import make_config
-from softac.core.types import Batch
+from softac.core.types import Batch, Observation
 from softac.learner.model import Model
 from softac.learner.noise import draw_noise
+from softac.learner.update import update
 
 OBSERVATIONS, ACTIONS = 5, 3
 
 
 def build(preset, **settings):
-    return Model(make_config(preset, settings), OBSERVATIONS, ACTIONS)
+    return Model(make_config(preset, settings), flat(OBSERVATIONS, ACTIONS))
 
 
 def inputs(model, seed=0):
@@ -24,7 +26,15 @@ def inputs(model, seed=0):
     discount = np.where(rng.random(size) < 0.2, 0, 0.99).astype(np.float32)
     action, weight = np.tanh(normal(ACTIONS)), np.ones(size, np.float32)
     batch = Batch(normal(OBSERVATIONS), action, normal(), discount, normal(OBSERVATIONS), weight)
-    return batch, jax.tree.map(lambda chunk: chunk[0], draw_noise(rng, model.config, ACTIONS))
+    return batch, jax.tree.map(
+        lambda chunk: chunk[0], draw_noise(rng, model.config, model.interface)
+    )
+
+
+def update_once(model, state, batch, noise):
+    """One update, on a batch whose observations are plain rows."""
+    rows = {name: Observation(getattr(batch, name), ()) for name in Batch._fields[:5:4]}
+    return update(model, state, batch._replace(**rows), noise)
 
 
 def wide(tree):

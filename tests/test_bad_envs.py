@@ -1,6 +1,5 @@
 import sys
 
-import gymnasium
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
@@ -77,7 +76,6 @@ def test_the_old_gym_api_is_refused():
         (f"{__file__}:pair_clok", "Did you mean 'pair_clock'"),
         (lambda: None, "got NoneType"),
         (7, "got int"),
-        (lambda: gymnasium.make_vec("Pendulum-v1", 2), "needs a single gymnasium.Env"),
     ],
 )
 def test_what_is_not_an_env_is_refused(env, message):

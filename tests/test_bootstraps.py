@@ -7,10 +7,9 @@ import jax
 import numpy as np
 import pytest
 import reference
-from learners import build, gradients, inputs, wide
+from learners import build, gradients, inputs, update_once, wide
 
 from softac.learner.start import initial_state
-from softac.learner.update import update
 
 ALPHA = 0.3
 
@@ -27,7 +26,7 @@ def run(**settings):
     before = initial_state(model)._replace(bootstrap=other.bootstrap)
     batch, noise = inputs(model)
     batch = batch._replace(weight=np.linspace(0.1, 1, 16, dtype=np.float32))
-    after, metrics = jax.jit(partial(update, model))(before, batch, noise)
+    after, metrics = jax.jit(partial(update_once, model))(before, batch, noise)
     s = SimpleNamespace(
         **wide({"before": before, "after": after, "batch": batch, "metrics": metrics})
     )

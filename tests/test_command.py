@@ -77,7 +77,7 @@ def test_help_lists_every_setting_and_imports_no_jax():
         ("train Pendulum-v1 --gamma 2", "gamma must be"),
         ("train Pendulum-v1 --gamma 0,9", "gamma must be"),
         ("train Pendulum-v1 --steps many", "--steps must be"),
-        ("train CartPole-v1", "continuous actions"),
+        ("train CartPole-v1 --components 2", "continuous actions"),
         ("presets tqcc", "'tqc'"),
         ("eval nowhere", "no policy at nowhere"),
     ],

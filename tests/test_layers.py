@@ -132,5 +132,5 @@ def test_adamw_with_its_own_momentum():
 
 
 def test_the_temperature_loss_can_be_on_alpha_itself():
-    gradient = jax.grad(temperature_loss)(jnp.log(0.2), build("softlearning"), jnp.float32(1.0))
-    assert gradient == pytest.approx(0.2 * (1 + 3))
+    gradient = jax.grad(temperature_loss)(jnp.log(0.2), build("softlearning"), jnp.float32(-4))
+    assert gradient == pytest.approx(0.2 * 4)

@@ -4,7 +4,9 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import norm
 
+from softac.core.choices import Choices
 from softac.core.gaussians import Gaussians
+from softac.core.heads import PolicyHead
 from softac.learner.distributions import squashed_gaussian, squashed_mixture
 
 GAUSSIAN = Gaussians(1, 1, "clip", -20, 2)
@@ -19,7 +21,7 @@ def test_log_probability_and_its_gradient_hold_far_into_saturation(mean, log_std
     u = mean + np.exp(log_std) * noise[:, 0].astype(float)
 
     def log_prob(output):
-        return squashed_gaussian(GAUSSIAN, output, noise).log_prob[0]
+        return squashed_gaussian(GAUSSIAN, output, noise).log_probs[0][0]
 
     expected = norm.logpdf(noise[:, 0]) - log_std + 2 * np.log(np.cosh(u))
     np.testing.assert_allclose(log_prob(output), expected, rtol=1e-5, atol=1e-5)
@@ -30,15 +32,18 @@ def test_log_probability_and_its_gradient_hold_far_into_saturation(mean, log_std
 def test_the_squashed_density_integrates_to_one():
     noise = np.linspace(-6, 6, 4001, dtype=np.float32)[:, None]
     policy = squashed_gaussian(GAUSSIAN, np.tile(np.float32([0.4, -0.7]), (4001, 1)), noise)
-    area = np.trapezoid(np.exp(policy.log_prob[0]), policy.action[0, :, 0])
+    area = np.trapezoid(np.exp(policy.log_probs[0][0]), policy.action[0, :, 0])
     assert area == pytest.approx(1, abs=1e-4)
 
 
 @pytest.mark.parametrize("form", ["clip", "tanh", "softplus"])
 def test_log_std_starts_where_asked_and_stays_in_range(form):
     gaussians = Gaussians(1, 1, form, -10, 2)
-    head = {"weight": np.ones((1, 2)), "bias": np.ones((1, 2))}
-    start = gaussians.start(np.random.default_rng(0), head, -0.8)["bias"][0]
+    head, layer = (
+        PolicyHead(Choices(()), gaussians),
+        {"weight": np.ones((1, 2)), "bias": np.ones((1, 2))},
+    )
+    start = head.start(np.random.default_rng(0), layer, -0.8)["bias"][0]
     ends = np.log([1e-5, 1e3]) if form == "softplus" else [-10, 2]
     log_stds = gaussians.log_stds(np, np.array([start, [0, -1e3], [0, 1e3]]))
     np.testing.assert_allclose(log_stds[:, 0], [-0.8, *ends], rtol=1e-4)
@@ -60,7 +65,7 @@ def test_each_candidate_has_the_whole_mixtures_density(seed):
 
     policy = squashed_mixture(MIXTURE, np.float32([output]), np.float32([noise.ravel()]))
     np.testing.assert_allclose(policy.action[:, 0], np.tanh(samples), atol=1e-5)
-    np.testing.assert_allclose(policy.log_prob[:, 0], np.log(density), atol=1e-4)
+    np.testing.assert_allclose(policy.log_probs[0][:, 0], np.log(density), atol=1e-4)
     np.testing.assert_allclose(policy.weight[:, 0], weight, rtol=1e-5)
 
 
@@ -69,7 +74,7 @@ def test_a_mixture_stays_right_with_far_means_and_tiny_spreads():
     output = np.float32([[50, -50, -20, -20, 0, 0]])
 
     def log_prob(output):
-        return squashed_mixture(gaussians, output, noise).log_prob[:, 0]
+        return squashed_mixture(gaussians, output, noise).log_probs[0][:, 0]
 
     expected = np.log(0.5) + norm.logpdf(noise[0]) + 20 + 2 * np.log(np.cosh(50))
     np.testing.assert_allclose(log_prob(output), expected, rtol=1e-6)

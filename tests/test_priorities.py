@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tiny import flat, row
 
 from softac.core.config import Config
 from softac.replay.priorities import Priorities, descend
@@ -10,14 +11,14 @@ from softac.replay.ring import Ring
 
 def add(ring, steps):
     for _ in range(steps):
-        ring.add_observation(0)
-        ring.add_step(0, 0, True, 0)
+        ring.start(0, row(0))
+        ring.add(0, 0, 0, True, row(0))
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=50)
 @given(st.integers(3, 40), st.lists(st.integers(1, 30), min_size=1, max_size=6), st.floats(0, 1))
 def test_probabilities_and_weights_are_as_stated_while_the_ring_wraps(capacity, arrivals, exponent):
-    ring, rng = Ring(capacity, 1, 1), np.random.default_rng(0)
+    ring, rng = Ring(capacity, flat()), np.random.default_rng(0)
     config = Config(buffer_size=capacity, priority_exponent=exponent, schedule_updates=100)
     priorities, expected, highest = Priorities(config, ring), {}, 1.0
     draws = (np.arange(5_000) + 0.5) / 5_000

@@ -4,11 +4,12 @@ import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tiny import flat, row
 
 from softac import SoftacError
 from softac.core.config import Config
 from softac.replay.ring import Ring
-from softac.replay.sampling import choose_ages, gather
+from softac.replay.sampling import choose_ages, gather, rows_at, young
 
 ENDINGS = st.lists(
     st.sampled_from([None, None, "terminated", "truncated"]), min_size=1, max_size=60
@@ -19,13 +20,15 @@ def fill(ring, endings):
     """Step t has observation and action t, reward t + 1, and leads to t + 1 (at ends, t + 0.5)."""
     for t, ending in enumerate(endings):
         if t == 0 or endings[t - 1]:
-            ring.add_observation(t)
-        ring.add_step(t, t + 1, ending == "terminated", t + (0.5 if ending else 1))
+            ring.start(0, row(t))
+        ring.add(0, t, t + 1, ending == "terminated", row(t + (0.5 if ending else 1)))
 
 
 def sample(xp, config, ring, draws):
     ages = choose_ages(xp, config, ring.size, draws)
-    return gather(xp, config, ring.rows, ring.steps, ages, weight=None)[:-1]
+    first = rows_at(xp, ring.rows, ring.steps, ages)
+    before, *between, after, _ = gather(xp, config, ring.rows, 1, first, young(config, ages))
+    return before.numbers[..., 0], *between, after.numbers[..., 0]
 
 
 def window(endings, first, n_step, gamma):
@@ -40,22 +43,22 @@ def window(endings, first, n_step, gamma):
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
 @given(ENDINGS, st.integers(3, 40), st.integers(1, 5), st.none() | st.integers(1, 10))
-def test_samples_match_a_plain_list_across_wraps_and_endings(endings, capacity, n_step, young):
-    ring, config = Ring(capacity, 1, 1), Config(gamma=0.9, n_step=n_step, n_step_window=young)
+def test_samples_match_a_plain_list_across_wraps_and_endings(endings, capacity, n_step, reach):
+    ring, config = Ring(capacity, flat()), Config(gamma=0.9, n_step=n_step, n_step_window=reach)
     fill(ring, endings)
     assert min(len(endings), capacity // 2) <= ring.size < capacity
 
     draws = (np.arange(ring.size) + 0.5) / ring.size  # each step held, exactly once
     batch = sample(np, config, ring, draws)
     expected = [
-        window(endings, len(endings) - 1 - age, n_step if age < (young or 99) else 1, 0.9)
+        window(endings, len(endings) - 1 - age, n_step if age < (reach or 99) else 1, 0.9)
         for age in range(ring.size)
     ]
     np.testing.assert_allclose(np.column_stack(batch), expected, rtol=1e-5)
 
 
 def test_the_same_pipeline_runs_on_jax():
-    ring, config = Ring(16, 1, 1), Config(n_step=3, n_step_window=6, sampling="recent")
+    ring, config = Ring(16, flat()), Config(n_step=3, n_step_window=6, sampling="recent")
     fill(ring, [None, None, "truncated", None, "terminated"] * 5)
     draws = np.random.default_rng(0).random((2, 8), np.float32)
     on_host = sample(np, config, ring, draws)
@@ -73,10 +76,10 @@ def test_recency_is_half_uniform_and_half_a_triangle():
 
 def test_an_empty_replay_takes_no_resident_memory():
     before = psutil.Process().memory_info().rss
-    ring = Ring(1_000_000, 200, 10)
-    assert psutil.Process().memory_info().rss - before < 0.01 * ring.rows.observation.nbytes
+    ring = Ring(1_000_000, flat(200, 10))
+    assert psutil.Process().memory_info().rss - before < 0.01 * ring.rows.observation.numbers.nbytes
 
 
 def test_a_replay_larger_than_memory_is_refused():
     with pytest.raises(SoftacError, match=r"needs .* GB .* Lower buffer_size"):
-        Ring(10**13, 3, 1)
+        Ring(10**13, flat())

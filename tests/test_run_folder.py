@@ -34,7 +34,8 @@ def test_a_run_folder_holds_the_run(tmp_path):
     assert [int(row["steps"]) for row in rows] == [200, 300, 400, 600, 650]
     assert [int(row["steps"]) for row in rows if row["eval_return"]] == [300, 600, 650]
     assert float(rows[-1]["eval_return"]) == agent.evaluate(2).mean
-    assert all(np.isfinite(float(cell)) for cell in rows[-1].values())
+    cells = [cell for name, cell in rows[-1].items() if not name.startswith("discrete")]
+    assert all(np.isfinite(float(cell)) for cell in cells)
 
 
 def test_metrics_are_in_the_envs_units(tmp_path):
@@ -77,7 +78,7 @@ def test_an_existing_run_is_never_overwritten(tmp_path):
 def test_a_refused_agent_leaves_no_folder(tmp_path):
     with pytest.raises(SoftacError):
         small_agent(run_dir=tmp_path / "run", buffer_size=1e13)
-    with pytest.raises(SoftacError, match="no effect with a lone env instance"):
+    with pytest.raises(SoftacError, match="no effect .* with a lone env instance"):
         small_agent(Clock(), run_dir=tmp_path / "run", eval_every=10)
     assert contents(tmp_path) == {}
 

@@ -10,7 +10,7 @@ def test_observations_get_the_same_scores_in_any_units(seed):
     plain = rng.normal(size=(2_500, 1, 4))
     units = 10.0 ** rng.uniform(-20, 20, 4)
     raw = (plain + 1e8) * units
-    statistics, stored = ObservationStatistics(), []
+    statistics, stored = ObservationStatistics(4), []
     for observation in raw:
         stored.append(statistics.add(observation).astype(np.float32))
         if rng.random() < 0.002:
@@ -22,7 +22,7 @@ def test_observations_get_the_same_scores_in_any_units(seed):
 
 
 def test_a_constant_feature_is_ignored_and_an_outlier_is_clipped():
-    statistics = ObservationStatistics()
+    statistics = ObservationStatistics(2)
     for t in range(100):
         statistics.add(np.array([[0.1, t % 2]]))
     scores = standardise(np, statistics.standardisers()[0], np.array([[7.0, -1e9]]))
@@ -32,8 +32,8 @@ def test_a_constant_feature_is_ignored_and_an_outlier_is_clipped():
 def scale_after(rewards, terminated, gamma=0.9):
     statistics = ReturnStatistics(gamma)
     for reward in rewards:
-        statistics.add(reward)
-    statistics.end_episode(terminated)
+        statistics.add(0, reward)
+    statistics.end_episode(0, terminated)
     return statistics.scale
 
 

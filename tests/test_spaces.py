@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Dict, Discrete
+from gymnasium.spaces import Box
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tiny import Clock, featureless, small_agent
+from tiny import Clock, featureless, interface_of, small_agent
 
 import softac
 from softac import SoftacError
-from softac.envs.spaces import describe
 
 
 @settings(derandomize=True, deadline=None, database=None)
@@ -19,11 +18,11 @@ def test_every_action_belongs_to_its_space(seed, dtype, shape):
     ends = rng.normal(size=(2, *shape)) * 10.0 ** rng.uniform(-6, 4, (2, *shape))
     low, high = (np.asarray(end, dtype) for end in np.sort(ends, axis=0))
     space = Box(low, high, shape, dtype)
-    box = describe(Clock(action_space=space), None).action
+    box = interface_of(space, space).actions
     for unit in (-1.0, 1.0, rng.uniform(-1, 1)):
-        assert space.contains(box.to_env(np.full((1, box.size), unit, np.float32)))
-    np.testing.assert_array_equal(box.to_env(np.full((1, box.size), -1.0)), low)
-    np.testing.assert_allclose(box.to_env(np.ones((1, box.size))), high, 1e-3, 1e-11)
+        assert space.contains(box.to_env(np.full((1, box.columns), unit, np.float32)))
+    np.testing.assert_array_equal(box.to_env(np.full((1, box.columns), -1.0)), low)
+    np.testing.assert_allclose(box.to_env(np.ones((1, box.columns))), high, 1e-3, 1e-11)
 
 
 def test_lopsided_and_pinned_bounds_are_learned_in_the_envs_units():
@@ -69,12 +68,3 @@ def test_unbounded_actions_are_refused_until_given_bounds(bound):
 def test_impossible_action_bounds_are_refused(bounds):
     with pytest.raises(SoftacError, match="action_bounds"):
         small_agent(Clock(), action_bounds=bounds)
-
-
-@pytest.mark.parametrize("space", [Discrete(2), Dict(a=Box(0, 1)), Box(0, 1, (0,))])
-@pytest.mark.parametrize("side", ["observation", "action"])
-def test_other_spaces_are_refused(side, space):
-    env = Clock()
-    setattr(env, f"{side}_space", space)
-    with pytest.raises(SoftacError, match=f"{side} space must be a Box"):
-        small_agent(env)

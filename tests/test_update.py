@@ -7,10 +7,9 @@ import jax
 import numpy as np
 import pytest
 import reference
-from learners import ACTIONS, build, gradients, inputs, wide
+from learners import ACTIONS, build, gradients, inputs, update_once, wide
 
 from softac.learner.start import initial_state
-from softac.learner.update import update
 
 ALPHA = 0.3
 
@@ -21,7 +20,7 @@ def step():
     other_critics = initial_state(build("classic", seed=1)).critics.params
     before = initial_state(model)._replace(bootstrap=other_critics)
     batch, noise = inputs(model)
-    after, metrics = jax.jit(partial(update, model))(before, batch, noise)
+    after, metrics = jax.jit(partial(update_once, model))(before, batch, noise)
     before, after, batch, noise = wide((before, after, batch, noise))
     actor, critics = before.actor.params, before.critics.params
     return SimpleNamespace(
@@ -79,7 +78,7 @@ def test_bfloat16_gradients_stay_close_to_float32():
     results = []
     for precision in ("float32", "bfloat16"):
         model = build("classic", precision=precision)
-        after, _ = jax.jit(partial(update, model))(initial_state(model), *inputs(model))
+        after, _ = jax.jit(partial(update_once, model))(initial_state(model), *inputs(model))
         results.append(jax.tree.leaves([gradients(after.critics), gradients(after.actor)]))
     for exact, rounded in zip(*results, strict=True):
         assert rounded.dtype == np.float32
@@ -88,7 +87,7 @@ def test_bfloat16_gradients_stay_close_to_float32():
 
 def test_default_delays_the_actor_and_keeps_weights_at_unit_length():
     model = build("default")
-    state, compiled, moved = initial_state(model), jax.jit(partial(update, model)), []
+    state, compiled, moved = initial_state(model), jax.jit(partial(update_once, model)), []
     for seed in range(4):
         before = state.actor.params[0]["weight"]
         state, _ = compiled(state, *inputs(model, seed))

@@ -5,12 +5,27 @@ import numpy as np
 from gymnasium.spaces import Box
 
 import softac
+from softac.core.config import Config
+from softac.core.types import Observation
+from softac.envs.spaces import describe
 
 SMALL = {"actor_layers": (32, 32), "critic_layers": (32, 32), "batch_size": 64, "warmup_steps": 100}
 
 
 def small_agent(env="Pendulum-v1", **settings):
     return softac.SAC(env, **(SMALL | settings))
+
+
+def interface_of(observation_space, action_space, **settings):
+    return describe(softac.Spaces(observation_space, action_space), Config(**settings))
+
+
+def flat(observations=1, actions=1, **settings):
+    return interface_of(Box(-1, 1, (observations,)), Box(-1, 1, (actions,)), **settings)
+
+
+def row(value):
+    return Observation(np.array([[value]], float), ())
 
 
 def fingerprint(agent, observation_size=3):

@@ -8,11 +8,23 @@ if TYPE_CHECKING:
     from softac.core.errors import SoftacError
     from softac.core.layers import Layers
     from softac.deploy.policy import Policy, load_policy
+    from softac.envs.sources import Spaces
     from softac.runs.evaluation import Evaluation
+    from softac.runs.loop import Status
     from softac.sac import SAC
 
 __version__ = "0.1.0"
-__all__ = ["SAC", "Evaluation", "Layers", "Policy", "SoftacError", "load_policy", "tabular"]
+__all__ = [
+    "SAC",
+    "Evaluation",
+    "Layers",
+    "Policy",
+    "SoftacError",
+    "Spaces",
+    "Status",
+    "load_policy",
+    "tabular",
+]
 
 # Imported on first use, so that a program which only acts never loads JAX or Gymnasium.
 _HOMES = {
@@ -21,6 +33,8 @@ _HOMES = {
     "Layers": "softac.core.layers",
     "Policy": "softac.deploy.policy",
     "SoftacError": "softac.core.errors",
+    "Spaces": "softac.envs.sources",
+    "Status": "softac.runs.loop",
     "load_policy": "softac.deploy.policy",
 }
 

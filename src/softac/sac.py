@@ -1,38 +1,44 @@
 """The object that users hold. It wires the parts together, and holds no maths."""
 
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from softac.core.config import Config
 from softac.core.errors import SoftacError
-from softac.core.kinds import count
-from softac.core.presets import make_config
+from softac.core.kinds import FUNCTION, count
+from softac.core.presets import changed_settings, make_config
 from softac.core.randomness import Purpose, generator
-from softac.core.spaces import as_rows
 from softac.core.types import HostArray
 from softac.deploy.policy import Policy
-from softac.envs.sources import EnvSource
+from softac.envs.datasets import as_transitions
+from softac.envs.sources import EnvSource, Spaces
 from softac.learner.model import Model
+from softac.replay.replay import Replay
 from softac.runs.collector import Collector
 from softac.runs.environments import Environments
 from softac.runs.evaluation import Evaluation, evaluate
-from softac.runs.hardware import best_precision, enable_compile_cache
-from softac.runs.loop import learn
+from softac.runs.fitting import fit_config, refuse_unfit
+from softac.runs.folder import RunFolder
+from softac.runs.hardware import enable_compile_cache
+from softac.runs.loop import Callback, learn
 from softac.runs.pipeline import Pipeline
-from softac.runs.recorder import make_recorder
-from softac.runs.training import Trainer, warmup_for
+from softac.runs.plant import Plant
+from softac.runs.recorder import Recorder, evaluates
+from softac.runs.stepping import Stepper
+from softac.runs.training import Trainer
 
 
 class SAC:
     """A Soft Actor-Critic agent.
 
     Args:
-        env: A Gymnasium id, `"path/to/file.py:Name"`, an env, or a function that makes one.
+        env: A Gymnasium id, `"path/to/file.py:Name"`, an env, a vector env, or a function that
+            makes one. Or `Spaces`, for a plant that calls `act` and `observe`.
         preset: The recipe to start from; `softac presets` lists them.
         seed: On one machine, the same seed gives the same bits.
         run_dir: A new folder for the config, metrics and policies. Without it none are written.
@@ -42,7 +48,7 @@ class SAC:
 
     def __init__(
         self,
-        env: EnvSource,
+        env: EnvSource | Spaces,
         *,
         preset: str = "default",
         seed: int = 0,
@@ -55,16 +61,22 @@ class SAC:
         self._closed = False
         with ExitStack() as on_refusal:
             on_refusal.callback(envs.close)
-            self._config = config = _resolve(config, envs.training.time_limit)
-            interface = envs.interface
-            model = Model(config, interface.observation_size, interface.action.size)
-            self._collector = Collector(
-                envs.training, interface, config, model.gaussians.noise_size
-            )
+            refuse_unfit(config, changed_settings(preset, config), envs)
+            self._config = config = fit_config(config, envs)
+            evaluating = evaluates(config, envs, has_folder=run_dir is not None)
+            model = Model(config, envs.interface)
+            replay = Replay(config, envs.interface, envs.goals)
+            collector = Collector(config, envs.interface, replay, model.policy_head.noise_size)
             enable_compile_cache()
-            self._pipeline = Pipeline(model, interface, envs.name)
-            self._trainer = Trainer(config, self._collector, self._pipeline)
-            self._recorder = make_recorder(run_dir, preset, self._trainer, envs)
+            self._pipeline = Pipeline(model, envs.name)
+            self._trainer = trainer = Trainer(config, envs.interface, collector, self._pipeline)
+            self._driver = Stepper(trainer, envs.training) if envs.training else Plant(trainer)
+            folder = None
+            if run_dir is not None:  # last, once nothing else can refuse
+                # Absolute, so that the run stays put if the program changes directory.
+                path = Path(run_dir).expanduser().absolute()
+                folder = RunFolder(path, envs.name.name, preset, config)
+            self._recorder = Recorder(trainer, envs, folder, evaluating)
             on_refusal.pop_all()
         self._acting_rng = generator(config.seed, Purpose.ACTING)
 
@@ -88,12 +100,38 @@ class SAC:
         """The policy as it is now."""
         return Policy(self._pipeline.actor, self._acting_rng)
 
-    def learn(self, steps: int) -> Self:
-        """Collect `steps` more transitions, and learn from them."""
+    def learn(self, steps: int, callback: Callback | Sequence[Callback] = ()) -> Self:
+        """Collect `steps` more transitions, and learn from them.
+
+        Each `callback` is given a `Status` after every step, and may call its `stop`.
+        """
         steps = count(0).check("steps", steps)
+        given = callback if isinstance(callback, Sequence) else [callback]
+        callbacks = [FUNCTION.check("A callback", each) for each in given]
         self._require_open()
-        if steps > 0:
-            learn(self._trainer, steps, self._recorder)
+        if not isinstance(self._driver, Stepper):
+            raise SoftacError("An agent made from Spaces has no env to step. Use act and observe.")
+        learn(self._driver, steps, self._recorder, callbacks)
+        return self
+
+    def act(self, observation: Any) -> Any:
+        """An exploring action, for a plant that owns the loop. Tell `observe` what came of it."""
+        return self._plant().act(observation)
+
+    def observe(
+        self, next_observation: Any, reward: float, terminated: bool, truncated: bool
+    ) -> None:
+        """Store the outcome of the last `act`, and learn."""
+        self._plant().observe(next_observation, reward, terminated, truncated)
+        self._recorder.after_step()
+
+    def add_demonstrations(self, data: Any) -> Self:
+        """Keep recorded transitions, in the env's units, and mix them into every batch.
+
+        `data` is a Minari dataset or a local one's id, or else a mapping or an .npz file of equally
+        long arrays: observations, actions, rewards, next_observations, terminations, truncations.
+        """
+        self._trainer.collector.replay.add_demonstrations(as_transitions(data))
         return self
 
     def evaluate(self, episodes: int = 10) -> Evaluation:
@@ -102,21 +140,24 @@ class SAC:
         An agent with a lone env instance borrows it, and its open episode ends as truncated.
         """
         self._require_open()
-        if self._envs.shared:
-            self._collector.abandon_episode()
+        if isinstance(self._driver, Stepper) and self._envs.shared:
+            self._driver.abandon_episodes()
         return evaluate(self._pipeline.actor, self._envs.evaluation, episodes)
 
-    def q_values(self, observation: ArrayLike, action: ArrayLike) -> np.float64 | HostArray:
+    def q_values(self, observation: Any, action: Any) -> np.float64 | HostArray:
         """The critics' mean soft Q-value in the env's reward units, for one pair or a batch."""
-        interface = self._envs.interface
-        observations, shape = as_rows(observation, interface.observation_shape, "The observation")
-        actions, action_shape = as_rows(action, interface.action.shape, "The action")
+        space, actions = self._envs.interface.observations, self._envs.interface.actions
+        if space.history > 1:
+            raise SoftacError("With history, a Q-value is not a function of one observation.")
+        shape = space.leaves[0].batch_shape(observation, "The observation")
+        action_shape = actions.leaves[0].batch_shape(action, "The action")
         if shape != action_shape:
             raise SoftacError(
                 f"The observations have batch shape {shape}, but the actions {action_shape}. "
                 "Pass one action for each observation."
             )
-        values = self._pipeline.q_values(observations, interface.action.encode(actions))
+        recent = space.read(observation, shape, "The observation").map(lambda rows: rows[:, None])
+        values = self._pipeline.q_values(recent, actions.read(action, shape, "The action"))
         return values if shape else np.float64(values[0])
 
     def close(self) -> None:
@@ -130,15 +171,15 @@ class SAC:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _plant(self) -> Plant:
+        self._require_open()
+        if not isinstance(self._driver, Plant):
+            raise SoftacError(
+                "act and observe are for an agent made from softac.Spaces. This one steps its own "
+                "env: train it with learn, and ask agent.policy.act for actions."
+            )
+        return self._driver
+
     def _require_open(self) -> None:
         if self._closed:
             raise SoftacError("This agent is closed, and so are its envs. Make a new one.")
-
-
-def _resolve(config: Config, time_limit: int | None) -> Config:
-    """Settle what `auto` means for this machine and env, so that the saved config says it."""
-    if config.precision == "auto":
-        config = replace(config, precision=best_precision())
-    if config.warmup_steps == "auto" and time_limit is not None:
-        config = replace(config, warmup_steps=warmup_for(time_limit))
-    return config

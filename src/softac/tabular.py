@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from softac.core.errors import SoftacError
 from softac.core.kinds import BELOW_ONE, POSITIVE
-from softac.core.spaces import as_numbers
+from softac.core.leaves import as_numbers
 from softac.core.types import HostArray
 
 __all__ = ["MDP", "Solution"]

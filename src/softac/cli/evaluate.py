@@ -10,32 +10,46 @@ import click
 import softac
 from softac.cli.flags import literal
 from softac.core.errors import SoftacError
+from softac.core.kinds import KEYWORDS
 from softac.core.user_code import load_function
 
 
 @click.command("eval")
 @click.argument("dir_or_policy")
 @click.option("--env", help="Where to evaluate.  [the id that it was trained on]")
+@click.option(
+    "--env-kwargs", type=literal, metavar="DICT", help="Its keyword arguments.  [as in training]"
+)
 @click.option("--episodes", type=literal, metavar="N", default="10", help="Episodes to run.  [10]")
 @click.option("--best", is_flag=True, help="Take the run's best policy, not its latest.")
 @click.option("--trunk", metavar="FILE.py:NAME", help="Your own trunk, if it was trained with one.")
 @click.option("--json", "as_json", is_flag=True, help="Print mean, std and returns as JSON.")
 def evaluate_command(
-    dir_or_policy: str, env: str | None, episodes: Any, best: bool, trunk: str | None, as_json: bool
+    dir_or_policy: str,
+    env: str | None,
+    env_kwargs: Any,
+    episodes: Any,
+    best: bool,
+    trunk: str | None,
+    as_json: bool,
 ) -> None:
     """Evaluate a run folder's policy, or a policy file."""
     # Imported here to keep Gymnasium out of `softac --help`.
-    from softac.envs.checked import CheckedEnv
+    from softac.envs.building import make_fleet
+    from softac.envs.checked import CheckedEnvs
     from softac.envs.spaces import require_fit
     from softac.runs.evaluation import evaluate
 
     function = load_function(trunk) if trunk else None
     actor = softac.load_policy(dir_or_policy, best=best, trunk=function).actor
-    name = env or _safe_to_build(actor.env_name)
+    name = env or _safe_to_build(actor.env.name)
+    kwargs = actor.env.kwargs if name == actor.env.name else None
+    if env_kwargs is not None:
+        kwargs = KEYWORDS.check("--env-kwargs", env_kwargs)
     # An env that prints must not spoil the JSON.
-    with redirect_stdout(sys.stderr), closing(CheckedEnv(name)) as checked:
-        require_fit(checked.env, actor.interface)
-        result = evaluate(actor, checked, episodes)
+    with redirect_stdout(sys.stderr), closing(make_fleet(name, kwargs)) as fleet:
+        require_fit(fleet.spaces, actor.interface)
+        result = evaluate(actor, CheckedEnvs(fleet, actor.interface), episodes)
     summary = {"mean": result.mean, "std": result.std, "returns": result.returns}
     click.echo(json.dumps(summary) if as_json else f"Evaluation: {result}")
 

@@ -1,22 +1,28 @@
 """A flag for every setting, derived from the config."""
 
 import ast
+import json
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from softac.core.config import SETTINGS
-from softac.core.kinds import SWITCH
+from softac.core.kinds import KEYS, SWITCH
 from softac.core.presets import PRESETS
 from softac.core.user_code import load_function, names_a_file
 
 
 def literal(text: str) -> Any:
-    """Reads `0.98`, `1e6`, `256,256` and `None` as Python would. The config judges the value."""
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
-        return text
+    """Reads `0.98`, `1e6`, `256,256`, `None` and dicts, as Python or JSON. The config judges."""
+    for read in (ast.literal_eval, json.loads):
+        with suppress(ValueError, SyntaxError, TypeError):
+            return read(text)
+    return text
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
 
 
 def setting_flags(**command_defaults: Any) -> list[click.Option]:
@@ -28,6 +34,8 @@ def setting_flags(**command_defaults: Any) -> list[click.Option]:
         text = f"{setting.meaning}  [{shown}]"
         if setting.kind is SWITCH:
             flags.append(click.Option([f"--{flag}/--no-{flag}"], help=text))
+        elif setting.kind is KEYS:
+            flags.append(click.Option([f"--{flag}"], type=_names, metavar="KEY,KEY", help=text))
         else:
             metavar = "|".join(setting.kind.words) or "VALUE"
             flags.append(click.Option([f"--{flag}"], type=literal, metavar=metavar, help=text))
@@ -39,12 +47,15 @@ def given_settings(context: click.Context) -> dict[str, Any]:
     typed = click.core.ParameterSource.COMMANDLINE
     names = [name for name in SETTINGS if context.get_parameter_source(name) is typed]
     settings = {name: context.params[name] for name in names}
-    if "trunk" in settings and names_a_file(str(settings["trunk"])):
-        settings["trunk"] = load_function(settings["trunk"])
+    for name in ("trunk", "warmup_policy"):
+        if names_a_file(str(settings.get(name))):
+            settings[name] = load_function(settings[name])
     return settings
 
 
 def as_typed(value: Any) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    if isinstance(value, tuple):
+        return ",".join(str(item).replace(" ", "") for item in value) or "none"
+    return str(value)

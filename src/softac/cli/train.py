@@ -23,9 +23,17 @@ _INTERRUPTED = 130
 @click.option(
     "--run-dir", type=click.Path(path_type=Path), help="A folder for the run.  [a new one in runs/]"
 )
+@click.option("--demonstrations", metavar="DATA", help="An .npz file, or a local Minari id.")
 @click.pass_context
 def train_command(
-    context: click.Context, /, env: str, steps: Any, preset: str, run_dir: Path | None, **_: Any
+    context: click.Context,
+    /,
+    env: str,
+    steps: Any,
+    preset: str,
+    run_dir: Path | None,
+    demonstrations: str | None,
+    **_: Any,
 ) -> None:
     """Train a policy on ENV.
 
@@ -37,6 +45,8 @@ def train_command(
     run_dir = run_dir or _new_run_dir(env)
     with softac.SAC(env, preset=preset, run_dir=run_dir, **settings) as agent:
         try:
+            if demonstrations:
+                agent.add_demonstrations(demonstrations)
             agent.learn(steps)
             click.echo(f"Evaluation: {agent.evaluate(agent.config.eval_episodes)}")
         except KeyboardInterrupt:

@@ -1,15 +1,21 @@
 """Every setting, once. Keywords, flags, `--help` and the saved config all derive from here."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 
 from softac.core.kinds import (
     BELOW_ONE,
     BOUNDS,
+    CONVOLUTIONS,
     FRACTION,
+    FUNCTION,
+    KEYS,
+    KEYWORDS,
     NOT_NEGATIVE,
     POSITIVE,
     RATE,
+    SHARE,
     SWITCH,
     WIDTHS,
     Kind,
@@ -56,10 +62,14 @@ class Config:
     target_entropy: float | Auto = setting(
         "auto",
         number().or_word("auto"),
-        "Entropy that a learned temperature aims for, of actions mapped to [-1, 1].",
+        "Entropy that a learned temperature aims for: of continuous actions mapped to [-1, 1], "
+        "or of discrete ones if there are no others.",
     )
     entropy_per_action: float = setting(
         -1.0, number(), "An automatic target entropy is this times the number of action entries."
+    )
+    discrete_entropy: float = setting(
+        0.3, SHARE, "For discrete actions it is this share of the legal ones' greatest entropy."
     )
 
     # Optimisation
@@ -79,7 +89,11 @@ class Config:
     )
     updates_per_step: float = setting(1.0, POSITIVE, "Critic updates for each env step.")
     actor_delay: int = setting(1, count(1, 1_000), "Critic updates for each actor update.")
-    chunk_size: int = setting(32, count(1, 10_000), "Updates in each compiled call.")
+    chunk_size: int = setting(
+        32,
+        count(1, 10_000),
+        "Updates in each compiled call; fewer if their batches would pass 64 MB.",
+    )
     precision: str = setting(
         "auto",
         choice("auto", "float32", "bfloat16"),
@@ -97,6 +111,34 @@ class Config:
     dropout: float = setting(0.0, BELOW_ONE, "Dropout rate in the critics.")
     weight_init: str = setting(
         "uniform", choice("uniform", "xavier", "lecun", "he"), "How weights start."
+    )
+
+    # Images
+    conv_layers: tuple[tuple[int, int, int], ...] | None = setting(
+        ((32, 4, 4), (32, 2, 2)),
+        CONVOLUTIONS.or_word(None),
+        "The image encoder's channels, kernels and strides; None takes images as plain numbers.",
+    )
+    image_features: int = setting(50, count(1, 16_384), "What the encoder makes of each image.")
+    image_shift: float = setting(
+        0.05, BELOW_ONE, "Images are shifted at random by up to this share of their sides."
+    )
+
+    # The env
+    env_kwargs: dict[str, Any] | None = setting(
+        None, KEYWORDS.or_word(None), 'Keyword arguments for the env, such as {"g": 9.81}.'
+    )
+    num_envs: int = setting(1, count(1, 65_536), "Copies of the env that are stepped together.")
+    env_workers: bool = setting(False, SWITCH, "Step each copy in a process of its own.")
+    history: int = setting(
+        1, count(1, 1_000), "Latest observations, and the actions that led to them, to act on."
+    )
+    action_repeat: int = setting(1, count(1, 10_000), "Env steps for which an action is held.")
+    critic_only: tuple[str, ...] = setting(
+        (), KEYS, "Keys of the observation that the policy must do without."
+    )
+    realtime: bool = setting(
+        False, SWITCH, "Never wait for the learner. The run then depends on timing."
     )
 
     # The policy
@@ -148,8 +190,10 @@ class Config:
     )
 
     # Replay
-    buffer_size: int = setting(
-        1_000_000, count(3), "Rows in the replay: one for each step, and one for each episode."
+    buffer_size: int | Auto = setting(
+        "auto",
+        count(3).or_word("auto"),
+        "Rows in the replay, one for each step and each episode; auto is 1,000,000, or 4 GB.",
     )
     n_step: int = setting(1, count(1, 1_000), "Rewards summed before a target bootstraps.")
     n_step_window: int | None = setting(
@@ -166,6 +210,14 @@ class Config:
     importance_exponent: float = setting(
         0.4, FRACTION, "How much of the priorities' bias is undone at first; it rises to 1."
     )
+    hindsight: float | Auto = setting(
+        "auto",
+        FRACTION.or_word("auto"),
+        "Share of a batch whose goals are relabelled; auto is 0.8 where the env allows it.",
+    )
+    demonstration_fraction: float = setting(
+        0.5, SHARE, "Share of a batch that comes from demonstrations, once there are any."
+    )
 
     # Exploration
     warmup_steps: int | Auto = setting(
@@ -181,6 +233,9 @@ class Config:
         choice("uniform", "mixed"),
         "Warm-up actions; mixed alternates blocks of uniform and pink noise.",
     )
+    warmup_policy: Callable[[Any], Any] | None = setting(
+        None, FUNCTION.or_word(None), "A controller that acts in place of the warm-up's noise."
+    )
     exploration_noise: str = setting(
         "white",
         choice("white", "held", "pink"),
@@ -194,6 +249,9 @@ class Config:
         20_000, count(0), "Steps between a run folder's evaluations; 0 turns them off."
     )
     eval_episodes: int = setting(10, count(1), "Episodes in each of those evaluations.")
+    target_return: float | None = setting(
+        None, number().or_word(None), "Stop once an evaluation's mean return reaches this."
+    )
     progress: bool = setting(False, SWITCH, "Show progress on standard error.")
 
     def __post_init__(self) -> None:

@@ -12,3 +12,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a misspelt one, if any is near."""
     nearest = get_close_matches(name, list(known), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def how_to_install(extra: str) -> str:
+    return f'To get softac[{extra}], run this in softac\'s folder: pip install ".[{extra}]"'

@@ -1,4 +1,4 @@
-"""What an actor's output means: one or more Gaussians, to be squashed by tanh.
+"""A continuous action's distribution: one or more Gaussians, to be squashed by tanh.
 
 A row holds every component's means, then their raw spreads, then, if there are several, their
 logits.
@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softac.core.layers import Layer
-from softac.core.types import Array, Namespace
+from softac.core.choices import Choices, gumbel
+from softac.core.types import Array, HostArray, Namespace
 
 LEAST_SOFTPLUS_STD = 1e-5
 
@@ -54,34 +54,30 @@ class Gaussians:
         """A draw before squashing. With no noise, the heaviest component's mean."""
         scores = self.logits(output)
         if noise is not None and self._logits:
-            # Two squared normals make an exponential, and so this is the Gumbel-max draw.
-            squares = noise[:, self.actions :] ** 2
-            scores = scores - xp.log(squares[:, : self._logits] + squares[:, self._logits :])
+            scores = scores + gumbel(xp, noise[:, self.actions :])
 
         def chosen(block: Array) -> Array:
             if not self._logits:
                 return block
+            components = Choices((self.components,))
+            one_hot = components.one_hot(xp, components.best(xp, scores, None))
             by_component = block.reshape(-1, self.components, self.actions)
-            return xp.take_along_axis(by_component, xp.argmax(scores, axis=1)[:, None, None], 1)[
-                :, 0
-            ]
+            return (one_hot[..., None] * by_component).sum(axis=1)
 
         mean = chosen(self.means(output))
         if noise is None:
             return mean
         return mean + xp.exp(chosen(self.log_stds(xp, output))) * noise[:, : self.actions]
 
-    def start(self, rng: np.random.Generator, head: Layer, log_std: float | None) -> Layer:
-        """A new actor's last layer: centred at `log_std`, if given, with its components apart."""
-        weight, bias = head["weight"].copy(), head["bias"].copy()
+    def start(self, rng: np.random.Generator, log_std: float | None) -> HostArray:
+        """Biases that give this `log_std`, if there is one, and set the components apart."""
+        bias = np.zeros(self.outputs)
         if log_std is not None:
-            weight *= 0.01
-            bias[:] = 0.0
-            bias[:, self._block : 2 * self._block] = self._raw_for(log_std)
+            bias[self._block : 2 * self._block] = self._raw_for(log_std)
         if self._logits:  # equal components would get equal gradients, and never part
             spread = np.tile(np.linspace(-0.5, 0.5, self.components)[:, None], self.actions)
-            bias[:, : self._block] += rng.permuted(spread, axis=0).ravel()
-        return {"weight": weight, "bias": bias}
+            bias[: self._block] = rng.permuted(spread, axis=0).ravel()
+        return bias
 
     @property
     def _block(self) -> int:

@@ -1,7 +1,8 @@
 """The kinds of value that a setting can take."""
 
+import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -77,11 +78,33 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 
+def _is_convolution(value: Any) -> bool:
+    sizes = count(1, 1_024)
+    return isinstance(value, tuple) and len(value) == 3 and all(map(sizes.accepts, value))
+
+
+def _as_layers(value: Any) -> tuple[Any, ...]:
+    return (value,) if _is_convolution(value) else _as_tuple(value)
+
+
+def _is_key(value: Any) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool)
+
+
+def _is_plain_mapping(value: Any) -> bool:
+    try:
+        json.dumps(dict(value))
+    except (TypeError, ValueError):
+        return False
+    return isinstance(value, Mapping) and all(isinstance(key, str) for key in value)
+
+
 SWITCH = Kind("True or False", lambda value: isinstance(value, bool))
 POSITIVE = number("above 0", lambda value: value > 0)
 NOT_NEGATIVE = number("of at least 0", lambda value: value >= 0)
 BELOW_ONE = number("of at least 0 and below 1", lambda value: 0 <= value < 1)
 FRACTION = number("from 0 to 1", lambda value: 0 <= value <= 1)
+SHARE = number("above 0 and below 1", lambda value: 0 < value < 1)
 RATE = number("above 0 and at most 1", lambda value: 0 < value <= 1)
 WIDTHS = Kind(
     "layer widths from 1 to 16,384, such as 256,256",
@@ -92,3 +115,19 @@ BOUNDS = Kind(
     "a pair (low, high) of numbers or arrays",
     lambda value: isinstance(value, tuple) and len(value) == 2 and _is_nest_of_numbers(value),
 )
+CONVOLUTIONS = Kind(
+    "(channels, kernel, stride) for each layer, such as (32,4,4),(32,2,2)",
+    lambda value: value != () and all(map(_is_convolution, _as_layers(value))),
+    lambda value: tuple(tuple(map(int, layer)) for layer in _as_layers(value)),
+)
+KEYS = Kind(
+    "keys of the observation, such as 'friction' or 'state.mass'",
+    lambda value: all(map(_is_key, _as_tuple(value))),
+    lambda value: tuple(map(str, _as_tuple(value))),
+)
+KEYWORDS = Kind(
+    "a dict of numbers, strings, lists and dicts (for anything else, make the env in a function)",
+    _is_plain_mapping,
+    dict,
+)
+FUNCTION = Kind("a function", callable)

@@ -34,7 +34,7 @@ class Network:
 
     def init(self, rng: np.random.Generator, inputs: int, config: Config) -> Params:
         params: Params = []
-        net = Layers(np, params, self.norm, ACTING, partial(_new_linear, rng, config.weight_init))
+        net = Layers(np, params, self.norm, ACTING, partial(new_linear, rng, config.weight_init))
         output = self._run(net, np.ones((2, inputs), np.float32))
         if output.shape != (2, self.outputs):
             raise SoftacError("A trunk must return a row of features for each row of its input.")
@@ -57,7 +57,7 @@ class Network:
         return net.linear(trunk(net, x, self.widths), self.outputs)
 
 
-def _new_linear(rng: np.random.Generator, scheme: str, inputs: int, outputs: int) -> Layer:
+def new_linear(rng: np.random.Generator, scheme: str, inputs: int, outputs: int) -> Layer:
     shape, bias = (inputs, outputs), np.zeros((1, outputs))
     if scheme == "uniform":  # PyTorch's
         weight, bias = np.split(rng.uniform(-1, 1, (inputs + 1, outputs)) / inputs**0.5, [inputs])

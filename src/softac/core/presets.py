@@ -156,6 +156,21 @@ PRESETS = {
         warmup_steps=10_000,
         exploration_noise="held",
     ),
+    "drq": Config(
+        conv_layers=((32, 3, 2), (32, 3, 1), (32, 3, 1), (32, 3, 1)),
+        actor_layers=(1024, 1024),
+        critic_layers=(1024, 1024),
+        weight_init="lecun",
+        std_form="tanh",
+        log_std_min=-10,
+        initial_temperature=0.1,
+        temperature_loss="alpha",
+        learning_rate=1e-3,
+        batch_size=128,
+        actor_delay=2,
+        buffer_size=100_000,
+        warmup_steps=1_000,
+    ),
 }
 
 SUMMARIES = {
@@ -171,6 +186,7 @@ SUMMARIES = {
     "simba": "Residual networks with layer normalisation.",
     "xqc": "Batch and weight normalisation, with categorical critics.",
     "flashsac": "Residual, batch-normalised networks, with held exploration noise.",
+    "drq": "A deep convolutional encoder with random shifts, for images.",
 }
 
 
@@ -183,5 +199,9 @@ def make_config(preset: str, settings: Mapping[str, Any]) -> Config:
             raise SoftacError(f"There is no setting {name!r}.{hint}")
     config = replace(base, **settings)
     refuse_conflicts(config)
-    refuse_idle(config, [name for name in settings if getattr(config, name) != getattr(base, name)])
+    refuse_idle(config, changed_settings(preset, config))
     return config
+
+
+def changed_settings(preset: str, config: Config) -> list[str]:
+    return [name for name in SETTINGS if getattr(config, name) != getattr(PRESETS[preset], name)]

@@ -12,6 +12,7 @@ class Purpose(IntEnum):
     EXPLORATION = 3
     CHUNK = 4
     ACTING = 5
+    WARMUP_CHOICES = 6
 
 
 def generator(seed: int, purpose: Purpose, counter: int = 0) -> np.random.Generator:

@@ -35,30 +35,34 @@ class ObservationStatistics:
     The replay stores those offsets too, so float32 keeps a small signal on a large constant.
     """
 
-    def __init__(self) -> None:
-        self._origin: HostArray | None = None
+    def __init__(self, measured: int) -> None:
+        """Only the first `measured` columns count. The rest are left as they are."""
+        self.origin: HostArray | None = None
+        self._measured = measured
         self._waiting: list[HostArray] = []
         self._count = 0
         self._mean: Array = 0.0
         self._squared_deviations: Array = 0.0
 
-    def add(self, observation: HostArray) -> HostArray:
-        """Count an observation, and return its offset."""
-        if self._origin is None:
-            self._origin = observation
+    def add(self, observations: HostArray) -> HostArray:
+        """Count rows of observations, and return their offsets."""
+        if self.origin is None:
+            self.origin = observations[:1].copy()
+            self.origin[:, self._measured :] = 0
         if len(self._waiting) == _BLOCK:
             self._fold()
-        offset = observation - self._origin
-        self._waiting.append(offset)
-        return offset
+        offsets: HostArray = observations - self.origin
+        self._waiting.append(offsets)
+        return offsets
 
     def standardisers(self) -> tuple[Standardiser, Standardiser]:
         """One for raw observations, and one for offsets."""
         self._fold()
+        assert self.origin is not None
         std = np.sqrt(self._squared_deviations / self._count)
         inverse_std = 1 / np.where(std > _LEAST_STD, std, np.inf)
         return (
-            Standardiser(self._origin + self._mean, inverse_std),
+            Standardiser(self.origin[:, : self._measured] + self._mean, inverse_std),
             Standardiser(self._mean.astype(np.float32), inverse_std.astype(np.float32)),
         )
 
@@ -66,7 +70,7 @@ class ObservationStatistics:
         """Chan's merge of the waiting block into the totals."""
         if not self._waiting:
             return
-        block, self._waiting = np.concatenate(self._waiting), []
+        block, self._waiting = np.concatenate(self._waiting)[:, : self._measured], []
         mean = block.mean(axis=0, keepdims=True)
         shift, share = mean - self._mean, len(block) / (self._count + len(block))
         within = np.square(block - mean).sum(axis=0, keepdims=True)
@@ -80,28 +84,28 @@ class ReturnStatistics:
 
     def __init__(self, gamma: float) -> None:
         self._gamma = gamma
-        self._return = 0.0
-        self._episode_steps = 0
+        self._open: dict[int, tuple[float, int]] = {}  # each env's return and steps so far
         self._largest = 0.0
         self._count = 0
         self._mean = 0.0
         self._squared_deviations = 0.0
 
-    def add(self, reward: float) -> None:
-        self._return = self._gamma * self._return + reward
-        self._episode_steps += 1
-        self._largest = max(self._largest, abs(self._return))
+    def add(self, lane: int, reward: float) -> None:
+        running, steps = self._open.get(lane, (0.0, 0))
+        running = self._gamma * running + reward
+        self._open[lane] = running, steps + 1
+        self._largest = max(self._largest, abs(running))
         self._count += 1
-        deviation = self._return - self._mean
+        deviation = running - self._mean
         self._mean += deviation / self._count
-        self._squared_deviations += deviation * (self._return - self._mean)
+        self._squared_deviations += deviation * (running - self._mean)
 
-    def end_episode(self, terminated: bool) -> None:
-        share_seen = 1 - self._gamma**self._episode_steps
+    def end_episode(self, lane: int, terminated: bool) -> None:
+        running, steps = self._open.pop(lane, (0.0, 0))
+        share_seen = 1 - self._gamma**steps
         if not terminated and share_seen > 0:
             # Values bootstrap past a time limit, so they include what the limit cut off.
-            self._largest = max(self._largest, abs(self._return) / share_seen)
-        self._return, self._episode_steps = 0.0, 0
+            self._largest = max(self._largest, abs(running) / share_seen)
 
     @property
     def scale(self) -> float:

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from softac.core.layers import Layers
 from softac.core.types import Array
+from softac.core.user_code import function_name
 
 Trunk: TypeAlias = Callable[[Layers, Array, tuple[int, ...]], Array]
 
@@ -47,7 +48,5 @@ RESIDUAL_TRUNKS = (pre_norm_residual.__name__, mlp_residual.__name__)
 
 
 def trunk_name(trunk: str | Trunk) -> str:
-    """What files call a trunk. A user's own is named, never stored."""
-    if isinstance(trunk, str):
-        return trunk
-    return f"custom:{getattr(trunk, '__name__', type(trunk).__name__)}"
+    """What files call a trunk."""
+    return trunk if isinstance(trunk, str) else function_name(trunk)

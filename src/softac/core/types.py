@@ -1,5 +1,6 @@
 """The arrays that pass between layers."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
@@ -10,11 +11,25 @@ Array: TypeAlias = Any
 HostArray: TypeAlias = NDArray[Any]
 
 
+class Observation(NamedTuple):
+    """Rows of observations. Where a history is kept, it is the axis after the rows'."""
+
+    numbers: Array  # `observations.py` gives the columns
+    images: tuple[Array, ...]  # height, width, channels
+
+    def map(self, function: Callable[[Array], Array]) -> "Observation":
+        return Observation(function(self.numbers), tuple(map(function, self.images)))
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.numbers, *self.images
+
+
 class Batch(NamedTuple):
     """Transitions as the learner sees them: with no done flag."""
 
-    observation: Array
-    action: Array  # in [-1, 1]
+    observation: Array  # an Observation, until the learner has made features of it
+    action: Array  # `actions.py` gives the columns
     reward: Array  # discounted sum over the n-step window
     discount: Array  # gamma to the window's length, or 0 after a termination
     next_observation: Array

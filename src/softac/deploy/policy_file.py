@@ -9,18 +9,21 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from softac.core.encoders import Encoder
 from softac.core.errors import SoftacError
 from softac.core.files import write_atomically
 from softac.core.gaussians import Gaussians
+from softac.core.heads import PolicyHead
+from softac.core.interface import Interface
 from softac.core.layers import Params
+from softac.core.leaves import Leaf
 from softac.core.networks import Network
 from softac.core.scaling import Standardiser
-from softac.core.spaces import ActionBox, Interface
 from softac.core.trunks import TRUNKS, Trunk, trunk_name
 from softac.core.types import HostArray
-from softac.deploy.actor import Actor
+from softac.deploy.actor import Actor, EnvName
 
-VERSION = 1
+VERSION = 2
 _KEY = "softac_policy"
 
 
@@ -29,18 +32,22 @@ def path_in_run(run_dir: Path, *, best: bool) -> Path:
 
 
 def write_actor(path: Path, actor: Actor) -> None:
-    arrays = {"action.low": actor.interface.action.low, "action.high": actor.interface.action.high}
+    arrays: dict[str, HostArray] = {}
     if actor.standardiser is not None:
         arrays |= {f"observation.{name}": a for name, a in actor.standardiser._asdict().items()}
-    for index, layer in enumerate(actor.params):
-        arrays |= {f"layers.{index}.{name}": array for name, array in layer.items()}
+    networks = {f"encoders.{index}": params for index, params in enumerate(actor.encoders)}
+    for prefix, params in {"layers": actor.params, **networks}.items():
+        for index, layer in enumerate(params):
+            arrays |= {f"{prefix}.{index}.{name}": array for name, array in layer.items()}
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     header = {
         "version": VERSION,
-        "env": actor.env_name,
-        "observation_shape": actor.interface.observation_shape,
+        "env": actor.env.name,
+        "env_kwargs": actor.env.kwargs,
+        "interface": actor.interface.to_json(),
+        "encoder": vars(actor.encoder),
         "network": {**vars(actor.network), "trunk": trunk_name(actor.network.trunk)},
-        "gaussians": vars(actor.gaussians),
+        "gaussians": vars(actor.head.gaussians),
         "probe": _probe(actor),
     }
     metadata = {_KEY: json.dumps({**header, "sha256": _checksum(header, arrays)})}
@@ -61,6 +68,8 @@ def read_actor(path: Path, trunk: Trunk | None) -> Actor:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header.pop("sha256") != _checksum(header, arrays):
             raise ValueError("its checksum does not match")
+        if header["version"] == 1:
+            header = _from_version_1(header, arrays)
         actor = _assemble(header, arrays, trunk)
     except OSError as error:
         raise SoftacError(f"Cannot read {path}: {error}. Check its permissions.") from error
@@ -94,7 +103,8 @@ def _require_trunk(path: Path, header: dict[str, Any], actor: Actor) -> None:
 
 def _probe(actor: Actor) -> list[float]:
     """The network's output on fixed inputs, by which a trunk can be recognised."""
-    inputs = np.sin(np.arange(4 * actor.interface.observation_size, dtype=np.float32))
+    width = actor.encoder.inputs(actor.interface.observations)
+    inputs = np.sin(np.arange(4 * width, dtype=np.float32))
     output, _ = actor.network.apply(np, actor.params, inputs.reshape(4, -1))
     return list(map(float, output.ravel()))
 
@@ -105,20 +115,39 @@ def _assemble(header: dict[str, Any], arrays: dict[str, HostArray], trunk: Trunk
             name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)
         }
 
-    params: Params = []
-    while layer := group(f"layers.{len(params)}."):
-        params.append(layer)
-    statistics, network = group("observation."), header["network"]
+    def layers(prefix: str) -> Params:
+        params: Params = []
+        while layer := group(f"{prefix}.{len(params)}."):
+            params.append(layer)
+        return params
+
+    interface = Interface.from_json(header["interface"])
+    statistics, network, encoder = group("observation."), header["network"], header["encoder"]
+    images = range(len(interface.observations.images))
     return Actor(
-        interface=Interface(tuple(header["observation_shape"]), ActionBox(**group("action."))),
+        interface=interface,
         standardiser=Standardiser(**statistics) if statistics else None,
+        encoder=Encoder(tuple(map(tuple, encoder["layers"])), encoder["features"]),
+        encoders=[layers(f"encoders.{index}") for index in images],
         network=Network(
             trunk or network["trunk"], tuple(network["widths"]), network["norm"], network["outputs"]
         ),
-        params=params,
-        gaussians=Gaussians(**header["gaussians"]),
-        env_name=header["env"],
+        params=layers("layers"),
+        head=PolicyHead(interface.actions.choices, Gaussians(**header["gaussians"])),
+        env=EnvName(header["env"], header["env_kwargs"]),
     )
+
+
+def _from_version_1(header: dict[str, Any], arrays: dict[str, HostArray]) -> dict[str, Any]:
+    """It knew only a Box on each side, and kept the action's bounds as arrays."""
+    low, high = arrays["action.low"], arrays["action.high"]
+    bounds = tuple(low.ravel().tolist()), tuple(high.ravel().tolist())
+    interface = Interface.of(
+        [Leaf((), "numbers", tuple(header["observation_shape"]), "float64")],
+        [Leaf((), "numbers", low.shape, low.dtype.name, *bounds)],
+    )
+    encoder = {"layers": (), "features": 0}
+    return header | {"env_kwargs": None, "interface": interface.to_json(), "encoder": encoder}
 
 
 def _checksum(header: dict[str, Any], arrays: dict[str, HostArray]) -> str:

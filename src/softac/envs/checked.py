@@ -1,77 +1,104 @@
-"""An env whose every answer is checked and copied before anything else sees it."""
+"""Envs whose every answer is checked and copied before anything else sees it."""
 
 from typing import Any, NamedTuple
 
-import gymnasium
-
 from softac.core.errors import SoftacError
-from softac.core.spaces import LARGEST, as_numbers
-from softac.core.types import HostArray
-from softac.envs.sources import Env, EnvSource, make_env
+from softac.core.interface import Interface
+from softac.core.leaves import LARGEST, as_numbers
+from softac.core.types import HostArray, Observation
+from softac.envs.fleets import Fleet
+
+_WHAT = "the observation"
 
 
 class Step(NamedTuple):
-    observation: HostArray  # (1, features), float64
+    observation: Observation  # one row
     reward: float
     terminated: bool
     truncated: bool
 
 
-class CheckedEnv:
-    def __init__(self, source: EnvSource) -> None:
-        self.env: Env = make_env(source)
-        self._built_here = not isinstance(source, gymnasium.Env)
-        self._shape = getattr(getattr(self.env, "observation_space", None), "shape", None)
+class CheckedEnvs:
+    """`steps` is only for messages. If one lane's answer is refused, so are all the others'."""
+
+    def __init__(self, fleet: Fleet, interface: Interface) -> None:
+        self.fleet, self._interface = fleet, interface
+        self.latest: dict[int, Any] = {}  # in each open episode, the observation as it was given
         # As the env declares it, or else as the first truncation shows it.
-        self.time_limit = self.env.spec.max_episode_steps if self.env.spec else None
-        self._episode_steps = 0
+        self.time_limit: int | None = declared_time_limit(fleet)
+        self.episode_steps = [0] * fleet.lanes
 
-    def reset(self, seed: int | None, step: int) -> HostArray:
-        """Start an episode. `step` is only for messages, here and in `step`."""
-        answer = self.env.reset(seed=seed)
-        self._episode_steps = 0
+    def begin(self, seed: int | None, steps: int) -> dict[int, Observation]:
+        """The episodes that start now. A seed restarts them all."""
+        starts, lane = {}, None
+        if seed is not None:
+            self.latest.clear()
         try:
-            observation, _ = _unpack(answer, "reset", ("observation", "info"))
-            return self._observation(observation)
+            for lane, answer in self.fleet.begin(seed).items():
+                self.latest[lane], _ = _unpack(answer, "reset", ("observation", "info"))
+                starts[lane] = read_start(self._interface, self.latest[lane])
+                self.episode_steps[lane] = 0
         except SoftacError as error:
-            raise SoftacError(f"At the reset after step {step}, {error} Fix the env.") from None
-
-    def step(self, action: HostArray, step: int) -> Step:
-        answer = self.env.step(action)
-        self._episode_steps += 1
-        try:
-            observation, reward, terminated, truncated, _ = _unpack(
-                answer, "step", ("observation", "reward", "terminated", "truncated", "info")
-            )
-            checked = Step(
-                self._observation(observation), _reward(reward), bool(terminated), bool(truncated)
-            )
-        except SoftacError as error:
+            which = "" if lane is None else f" of env {lane}"
             raise SoftacError(
-                f"At step {step} (step {self._episode_steps} of its episode), {error} "
-                "Fix the env: nothing from this step was used."
-            ) from None
-        if checked.truncated and self.time_limit is None:
-            self.time_limit = self._episode_steps
+                f"At the reset{which} after step {steps}, {error}"
+            ) from error.__cause__
+        return starts
+
+    def step(self, actions: HostArray, steps: int) -> dict[int, Step]:
+        checked: dict[int, Step] = {}
+        lane = None
+        try:
+            for lane, answer in self.fleet.step(self._interface.actions, actions).items():
+                self.episode_steps[lane] += 1
+                names = ("observation", "reward", "terminated", "truncated", "info")
+                checked[lane] = read_step(self._interface, *_unpack(answer, "step", names)[:-1])
+                self.latest[lane] = answer[0]
+        except SoftacError as error:
+            which = ""
+            if lane is not None:
+                which = f" (env {lane}, step {self.episode_steps[lane]} of its episode)"
+            raise SoftacError(
+                f"At step {steps + len(checked) + 1}{which}, {error} Fix the env: nothing from "
+                "this step was used."
+            ) from error.__cause__
+        for lane, step in checked.items():
+            if step.terminated or step.truncated:
+                self.fleet.ended(lane)
+                del self.latest[lane]
+                if step.truncated and self.time_limit is None:
+                    self.time_limit = self.episode_steps[lane]
         return checked
 
-    def close(self) -> None:
-        """Close the env, unless it is the user's own instance."""
-        if self._built_here:
-            self.env.close()
 
-    def _observation(self, observation: Any) -> HostArray:
-        numbers = as_numbers(observation, "the observation")
-        if numbers.shape != self._shape:
-            raise SoftacError(
-                f"the observation has shape {numbers.shape}, but its space has {self._shape}."
-            )
-        return numbers.reshape(1, -1)
+def declared_time_limit(fleet: Fleet) -> int | None:
+    limit = getattr(fleet.specimen.spec, "max_episode_steps", None)
+    return limit if isinstance(limit, int) and limit > 0 else None
+
+
+def read_start(interface: Interface, observation: Any) -> Observation:
+    row = interface.observations.read(observation, (), _WHAT)
+    interface.require_live(row.numbers, _WHAT)
+    return row
+
+
+def read_step(
+    interface: Interface, observation: Any, reward: Any, terminated: Any, truncated: Any
+) -> Step:
+    row = interface.observations.read(observation, (), _WHAT)
+    if not (terminated or truncated):
+        interface.require_live(row.numbers, _WHAT)
+    elif interface.stuck(row.numbers):  # with no action left, no value follows
+        terminated = True
+    return Step(row, _reward(reward), bool(terminated), bool(truncated))
 
 
 def _unpack(answer: Any, method: str, names: tuple[str, ...]) -> tuple[Any, ...]:
     if not isinstance(answer, tuple) or len(answer) != len(names):
-        raise SoftacError(f"the env's {method} did not return ({', '.join(names)}).")
+        raise SoftacError(
+            f"the env's {method} did not return ({', '.join(names)}). That of the old Gym API "
+            "must be ported to Gymnasium's."
+        )
     return answer
 
 

@@ -1,54 +1,98 @@
 """From what a user passes as an env to a Gymnasium env."""
 
+import inspect
+import warnings
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium
 
-from softac.core.errors import SoftacError
+from softac.core.errors import SoftacError, how_to_install
 from softac.core.user_code import load_function, names_a_file
 
+
+class Spaces(NamedTuple):
+    """Stands for a plant that owns the loop, and calls the agent's `act` and `observe`."""
+
+    observation_space: gymnasium.Space[Any]
+    action_space: gymnasium.Space[Any]
+
+
 Env: TypeAlias = gymnasium.Env[Any, Any]
-EnvSource: TypeAlias = str | Env | Callable[[], Env]
+VectorEnv: TypeAlias = gymnasium.vector.VectorEnv[Any, Any, Any]
+EnvSource: TypeAlias = str | Env | VectorEnv | Callable[..., Env | VectorEnv]
 
 _EXTRAS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d"}
 
 
-def make_env(source: EnvSource) -> Env:
-    env: object = source
-    if isinstance(source, str):
-        env = load_function(source)() if names_a_file(source) else _from_id(source)
-    elif not isinstance(source, gymnasium.Env) and callable(source):
-        env = source()
-    if isinstance(env, gymnasium.vector.VectorEnv) or not isinstance(env, gymnasium.Env):
+def is_instance(source: object) -> bool:
+    return isinstance(source, gymnasium.Env | gymnasium.vector.VectorEnv)
+
+
+def make_env(source: EnvSource, kwargs: dict[str, Any] | None = None) -> Env | VectorEnv:
+    env: Any = source
+    if isinstance(source, str) and not names_a_file(source):
+        env = _from_id(source, kwargs or {})
+    elif isinstance(source, str) or (callable(source) and not is_instance(source)):
+        env = _call(load_function(source) if isinstance(source, str) else source, kwargs or {})
+    elif kwargs:
+        raise SoftacError("env_kwargs has no effect on an env that is built already. Leave it out.")
+    if not is_instance(env):
+        looks_old = hasattr(env, "step") and hasattr(env, "reset")
         raise SoftacError(
-            f"softac needs a single gymnasium.Env, but got {type(env).__name__}. Pass an id such "
-            "as 'Pendulum-v1', an env, or a function that returns one."
+            f"softac needs a gymnasium.Env or a VectorEnv, but got {type(env).__name__}. "
+            + (
+                "Port an env of the old Gym API, or wrap it in shimmy.GymV21CompatibilityV0."
+                if looks_old
+                else "Pass an id such as 'Pendulum-v1', an env, or a function that returns one."
+            )
         )
-    return env
+    made: Env | VectorEnv = env
+    return made
 
 
-def _from_id(env_id: str) -> Env:
+def _call(function: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
+    try:
+        inspect.signature(function).bind(**kwargs)
+    except TypeError as error:
+        raise SoftacError(f"Cannot build the env: {error}. Check env_kwargs.") from None
+    return function(**kwargs)
+
+
+def _from_id(env_id: str, kwargs: dict[str, Any]) -> Env:
     try:
         if env_id.count(":") > 1 or env_id.startswith((":", ".")):
             raise gymnasium.error.Error("It is not a well-formed id.")
+        _register(env_id)
         # softac checks every step itself, and its refusals name the step.
-        return gymnasium.make(env_id, disable_env_checker=True)
+        return gymnasium.make(env_id, **{"disable_env_checker": True, **kwargs})
     except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
         raise SoftacError(f"Cannot build {env_id!r}. {_missing(env_id, error)}") from error
     except gymnasium.error.Error as error:
         raise SoftacError(
             f"Unknown env {env_id!r}. {error} For an env of your own, pass 'module:Id-v0' "
-            "or 'path/to/file.py:ClassOrFunction'."
+            "or 'path/to/file.py:ClassOrFunction'. Other suites come with the extras "
+            "softac[robotics] and softac[dm-control]."
         ) from error
+    except TypeError as error:
+        if not kwargs:
+            raise
+        raise SoftacError(f"Cannot build {env_id!r}: {error}. Check env_kwargs.") from error
+
+
+def _register(env_id: str) -> None:
+    """The extras' packages register their ids on being imported."""
+    if ":" in env_id or any(env_id in (spec.id, spec.name) for spec in gymnasium.registry.values()):
+        return
+    with suppress(ImportError), warnings.catch_warnings(action="ignore"):  # of a missing display
+        import_module("shimmy" if env_id.startswith("dm_control/") else "gymnasium_robotics")
 
 
 def _missing(env_id: str, error: Exception) -> str:
     for spec in gymnasium.registry.values():
         extra = _EXTRAS.get(str(spec.entry_point).partition(":")[0].rpartition(".")[0])
         if extra and env_id in (spec.id, spec.name):
-            return (
-                f"It needs the {extra!r} extra, softac[{extra}]. In softac's folder, run: "
-                f'pip install ".[{extra}]"'
-            )
+            return f"It needs the {extra!r} extra. {how_to_install(extra)}"
     return f"Install what it needs: {error}"

@@ -122,7 +122,7 @@ class ValueNetwork:
         )
         v = model.head.atoms(jnp.repeat(output, len(next_policy.weight), axis=0))
         # V already holds the entropy bonus that the backup will add, so take it out.
-        next_q = v.plus(model.temperature.alpha(state) * next_policy.log_prob)
+        next_q = v.plus(next_policy.entropy_cost(model.temperature.alpha(state)))
         return Predictions(*_current(model, critics, batch, noise), next_q)
 
     def follow(self, state: State, batch: Batch, noise: Noise) -> Values:
@@ -143,7 +143,7 @@ class ValueNetwork:
 
 def soft_value(q: Atoms, policy: Candidates, alpha: Array) -> Atoms:
     """V(s) = E[Q(s, a) - alpha log pi(a|s)], over the policy's candidates."""
-    return q.plus(-alpha * policy.log_prob).mix(policy.weight)
+    return q.plus(-policy.entropy_cost(alpha)).mix(policy.weight)
 
 
 def _current(model: Model, critics: Params, batch: Batch, noise: Noise) -> tuple[Array, Params]:

@@ -7,13 +7,15 @@ import jax.numpy as jnp
 from jax import Array
 
 from softac.core import types
-from softac.core.scaling import Standardiser, standardise
-from softac.core.types import Batch
+from softac.core.scaling import Standardiser
+from softac.core.types import Batch, Observation
 from softac.learner.headroom import next_headroom
 from softac.learner.model import Model
 from softac.learner.noise import Noise
 from softac.learner.state import Metrics, State
 from softac.learner.update import update
+
+ACTOR_METRICS = ("actor_loss", "entropy", "discrete_entropy")
 
 
 class Chunk(NamedTuple):
@@ -35,9 +37,10 @@ def run_chunk(model: Model, state: State, chunk: Chunk) -> Outcome:
     def step(state: State, inputs: tuple[Batch, Noise]) -> tuple[State, Metrics]:
         raw, noise = inputs
         batch = raw._replace(
-            observation=standardise(jnp, chunk.standardiser, raw.observation),
+            observation=model.features(chunk.standardiser, raw.observation),
+            action=model.interface.actions.features(jnp, raw.action),
             reward=raw.reward / state.value_unit,
-            next_observation=standardise(jnp, chunk.standardiser, raw.next_observation),
+            next_observation=model.features(chunk.standardiser, raw.next_observation),
         )
         return update(model, state, batch, noise)
 
@@ -45,14 +48,18 @@ def run_chunk(model: Model, state: State, chunk: Chunk) -> Outcome:
 
     td_errors = metrics.pop("td_errors")
     overflow, reach = jnp.mean(metrics.pop("overflow")), jnp.max(metrics.pop("reach"))
-    sums = jax.tree.map(jnp.sum, metrics)
+    sums = {name: jnp.sum(values, axis=0) for name, values in metrics.items()}
     sums["temperature"] = model.temperature.alpha(state) * state.value_unit * len(td_errors)
     sums["target_q"] *= state.value_unit
+    for name in ("entropy", "temperature"):  # a second kind of action is the discrete one
+        sums |= dict(zip((name, f"discrete_{name}"), sums[name], strict=False))
     state = state._replace(headroom=next_headroom(state.headroom, overflow, reach))
     return Outcome(state, sums, td_errors if model.config.sampling == "prioritized" else None)
 
 
-def q_values(model: Model, state: State, observation: Array, action: Array) -> Array:
-    """The ensemble's mean Q, in the env's reward units."""
-    outputs, _ = model.critics(state.critics.params, observation, action)
+def q_values(model: Model, state: State, observation: Observation, action: Array) -> Array:
+    """The ensemble's mean Q in the env's reward units, where the numbers are features already."""
+    seen = model.encode(state.encoders.params, observation)
+    action = model.interface.actions.features(jnp, action)
+    outputs, _ = model.critics(state.critics.params, seen, action)
     return jnp.mean(model.head.atoms(outputs).mean(), axis=0) * state.value_unit

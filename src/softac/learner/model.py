@@ -7,42 +7,80 @@ import jax.numpy as jnp
 from jax import Array
 
 from softac.core.config import Config
+from softac.core.encoders import Encoder
 from softac.core.gaussians import Gaussians
+from softac.core.heads import PolicyHead
+from softac.core.interface import Interface
 from softac.core.layers import Mode, Params
 from softac.core.networks import Network
-from softac.learner.distributions import Candidates, squashed_gaussian, squashed_mixture
-from softac.learner.noise import dropout
+from softac.core.scaling import Standardiser
+from softac.core.types import Batch, Observation
+from softac.learner.distributions import Candidates, offer
+from softac.learner.noise import dropout, shift
 from softac.learner.optimiser import Optimiser
 from softac.learner.precision import mixed_matmul
 from softac.learner.reductions import Reduction, make_reduction
 from softac.learner.temperature import make_temperature
 from softac.learner.values import Atoms, make_head
 
+FEW_OPTIONS = 8
+
 
 class Model:
-    def __init__(self, config: Config, observation_size: int, action_size: int) -> None:
+    def __init__(self, config: Config, interface: Interface) -> None:
         self.config = c = config
-        self.observation_size, self.action_size = observation_size, action_size
-        self.gaussians = Gaussians(
-            action_size, c.components, c.std_form, c.log_std_min, c.log_std_max
+        self.interface, actions = interface, interface.actions
+        self.encoder = Encoder(c.conv_layers or (), c.image_features)
+        self.observation_size = self.encoder.inputs(interface.observations)
+        self.visible_size = self.encoder.inputs(interface.observations.visible)
+        gaussians = Gaussians(
+            actions.box.size, c.components, c.std_form, c.log_std_min, c.log_std_max
         )
+        self.policy_head = PolicyHead(actions.choices, gaussians)
         self.head = make_head(c)
-        self.actor = Network(c.trunk, c.actor_layers, c.actor_norm, self.gaussians.outputs)
+        self.actor = Network(c.trunk, c.actor_layers, c.actor_norm, self.policy_head.outputs)
         self.critic = Network(c.trunk, c.critic_layers, c.critic_norm, self.head.outputs)
-        self.temperature = make_temperature(c, action_size)
+        self.temperature = make_temperature(c, actions)
         self.optimiser = Optimiser(c)
         self._for_target = make_reduction(c.target_reduction, c.dropped_quantiles)
         self._for_actor = make_reduction(c.actor_reduction, c.dropped_quantiles)
-        self._offer = squashed_gaussian if c.components == 1 else squashed_mixture
         matmul = mixed_matmul if c.precision == "bfloat16" else jnp.matmul
         self._mode = partial(Mode, matmul=matmul, stop_gradient=jax.lax.stop_gradient)
+
+    def features(self, standardiser: Standardiser | None, raw: Observation) -> Observation:
+        space = self.interface.observations
+        if not space.width:
+            return raw
+        return raw._replace(numbers=space.features(jnp, standardiser, raw.numbers))
+
+    def encode(self, encoders: list[Params], observation: Observation) -> Array:
+        space = self.interface.observations
+        rows: Array = self.encoder.see(jnp, space, encoders, observation, self._mode(False))
+        return rows
+
+    def see(self, encoders: list[Params], batch: Batch, shifts: Array) -> Batch:
+        """The batch with each observation as one row, its images shifted and encoded."""
+
+        def seen(observation: Observation, draws: Array) -> Array:
+            images = map(partial(shift, self.config.image_shift), observation.images, draws)
+            return self.encode(encoders, observation._replace(images=tuple(images)))
+
+        return batch._replace(
+            observation=seen(batch.observation, shifts[0]),
+            next_observation=jax.lax.stop_gradient(seen(batch.next_observation, shifts[1])),
+        )
 
     def policy(
         self, actor: Params, observation: Array, noise: Array, *, training: bool = False
     ) -> tuple[Candidates, Params]:
         """Candidate actions, and the actor's new running statistics."""
-        output, statistics = self.actor.apply(jnp, actor, observation, self._mode(training))
-        return self._offer(self.gaussians, output, noise), statistics
+        head, space = self.policy_head, self.interface.observations.visible
+        visible = observation[:, : self.visible_size]
+        output, statistics = self.actor.apply(jnp, actor, visible, self._mode(training))
+        legal = space.legal(visible[:, self.visible_size - space.frame_inputs :])
+        # The actor's gradient needs every option. A target can do with a draw, when they are many.
+        every_option = training or head.choices.total <= FEW_OPTIONS
+        return offer(head, output, legal, noise, every_option=every_option), statistics
 
     def critics(
         self,

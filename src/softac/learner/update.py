@@ -1,7 +1,7 @@
 """Soft Actor-Critic: three losses and one step. docs/algorithm.md has the equations."""
 
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,6 @@ from softac.learner.headroom import measure_fit
 from softac.learner.model import Model
 from softac.learner.noise import Noise
 from softac.learner.state import Metrics, State
-
-ACTOR_METRICS = ("actor_loss", "entropy")
 
 Loss: TypeAlias = tuple[Array, tuple[Params, Metrics]]  # with the network's running statistics
 
@@ -45,25 +43,39 @@ def actor_loss(actor: Params, model: Model, state: State, batch: Batch, noise: N
     critics = state.critics.params
     outputs, _ = model.critics(critics, batch.observation, policy.action, noise.actor_dropout)
     alpha = model.temperature.alpha(state)
-    loss = jnp.mean(policy.expectation(alpha * policy.log_prob - model.actor_q(outputs)))
-    entropy = -jnp.mean(policy.expectation(policy.log_prob))
-    return loss, (statistics, {"actor_loss": loss, "entropy": entropy})
+    loss = jnp.mean(policy.expectation(policy.entropy_cost(alpha) - model.actor_q(outputs)))
+    shortfall = model.temperature.shortfall(policy)
+    metrics = {"actor_loss": loss, "entropy": policy.entropy(), "shortfall": shortfall}
+    return loss, (statistics, metrics)
 
 
-def temperature_loss(log_alpha: Array, model: Model, entropy: Array) -> Array:
+def temperature_loss(log_alpha: Array, model: Model, shortfall: Array) -> Array:
     """-alpha * (target entropy - entropy): alpha rises while entropy falls short."""
-    return -model.temperature.multiplier(log_alpha) * model.temperature.shortfall(entropy)
+    return -jnp.sum(model.temperature.multiplier(log_alpha) * shortfall)
 
 
 def evaluate_policy(
     model: Model, state: State, batch: Batch, noise: Noise
-) -> tuple[State, Metrics]:
-    """Step the critics, and let the bootstrap follow them."""
-    gradient_of = jax.grad(critic_loss, has_aux=True)
-    gradients, (statistics, metrics) = gradient_of(state.critics.params, model, state, batch, noise)
-    critics = model.optimiser.step_network(state.critics, gradients, statistics, state.updates)
-    state = state._replace(critics=critics)
-    return state._replace(bootstrap=make_bootstrap(model).follow(state, batch, noise)), metrics
+) -> tuple[State, Batch, Metrics]:
+    """Step the critics and the encoders, and let the bootstrap follow. The batch is encoded."""
+
+    def loss(critics: Params, encoders: list[Params]) -> tuple[Array, Any]:
+        seen = model.see(encoders, batch, noise.shifts)
+        value, (statistics, metrics) = critic_loss(critics, model, state, seen, noise)
+        return value, (seen, statistics, metrics)
+
+    gradient_of = jax.grad(loss, argnums=(0, 1), has_aux=True)
+    gradients, (seen, statistics, metrics) = gradient_of(
+        state.critics.params, state.encoders.params
+    )
+    state = state._replace(
+        critics=model.optimiser.step_network(
+            state.critics, gradients[0], statistics, state.updates
+        ),
+        encoders=model.optimiser.step(state.encoders, gradients[1], state.updates),
+    )
+    bootstrap = make_bootstrap(model).follow(state, seen, noise)
+    return state._replace(bootstrap=bootstrap), seen, metrics
 
 
 def improve_policy(model: Model, state: State, batch: Batch, noise: Noise) -> tuple[State, Metrics]:
@@ -71,19 +83,23 @@ def improve_policy(model: Model, state: State, batch: Batch, noise: Noise) -> tu
     gradient_of = jax.grad(actor_loss, has_aux=True)
     gradients, (statistics, metrics) = gradient_of(state.actor.params, model, state, batch, noise)
     actor = model.optimiser.step_network(state.actor, gradients, statistics, state.updates)
-    gradient = jax.grad(temperature_loss)(state.log_temperature.params, model, metrics["entropy"])
+    shortfall = metrics.pop("shortfall")
+    gradient = jax.grad(temperature_loss)(state.log_temperature.params, model, shortfall)
     log_temperature = model.optimiser.step(state.log_temperature, gradient, state.updates)
     return state._replace(actor=actor, log_temperature=log_temperature), metrics
 
 
 def update(model: Model, state: State, batch: Batch, noise: Noise) -> tuple[State, Metrics]:
     """One step. The actor's metrics are zero on the steps that it sits out."""
-    state, critic_metrics = evaluate_policy(model, state, batch, noise)
+    state, batch, critic_metrics = evaluate_policy(model, state, batch, noise)
     improve = partial(improve_policy, model, state, batch, noise)
     if model.config.actor_delay == 1:  # a branch would keep XLA from overlapping the two halves
         state, actor_metrics = improve()
     else:
-        idle = dict.fromkeys(ACTOR_METRICS, jnp.float32(0))
+        idle = {
+            "actor_loss": jnp.float32(0),
+            "entropy": jnp.zeros_like(state.log_temperature.params),
+        }
         due = state.updates % model.config.actor_delay == 0
         state, actor_metrics = jax.lax.cond(due, improve, lambda: (state, idle))
     return state._replace(updates=state.updates + 1), critic_metrics | actor_metrics

@@ -29,7 +29,7 @@ class Priorities:
 
     def __init__(self, config: Config, ring: Ring) -> None:
         self._config, self._ring = config, ring
-        self._leaves = 1 << (config.buffer_size - 1).bit_length()
+        self._leaves = 1 << (ring.capacity - 1).bit_length()
         self._tree = np.zeros(2 * self._leaves)
         self._held = range(0)  # the steps that the tree knows of
         self._highest = 1.0
@@ -49,7 +49,7 @@ class Priorities:
         priority = (np.abs(td_errors, dtype=float) + LEAST_ERROR) ** self._config.priority_exponent
         held = steps >= self._held.start
         self._set(steps[held], priority[held])
-        self._highest = max(self._highest, priority.max())
+        self._highest = priority.max(initial=self._highest)
 
     def _catch_up(self) -> None:
         """Forget the steps that have left the ring. New ones get the highest priority so far."""

@@ -1,8 +1,9 @@
 """The store of raw steps.
 
-A row holds an observation and, once the env has answered, the step taken from it. That step's
-next observation is the row after, so each observation is stored once. An episode's final
-observation has a row to itself, with no step in it.
+Each env writes to a lane of its own, and the lanes are interleaved. A row holds an observation and,
+once the env has answered, the step taken from it. That step's next observation is the lane's next
+row, so each observation is stored once. An episode's final observation has a row to itself, with no
+step in it.
 """
 
 from typing import NamedTuple
@@ -11,71 +12,116 @@ import numpy as np
 import psutil
 
 from softac.core.errors import SoftacError
-from softac.core.types import Array, HostArray
+from softac.core.images import image_shape
+from softac.core.interface import Interface
+from softac.core.observations import stored_dtype
+from softac.core.types import Array, HostArray, Observation
 
 
 class Rows(NamedTuple):
-    observation: Array
+    observation: Observation
+    goals: Array  # achieved, then desired; in float64, since rewards may test them for equality
     action: Array
     reward: Array
     terminated: Array
-    has_step: Array
-    row_of_step: Array  # step number t is in row row_of_step[t % capacity]
+    number: Array  # of the row's step, counted from 1; 0 if it has none
+    position: Array  # rows since the episode's first
+    row_of_step: Array  # step t, counted from 0, is in row row_of_step[t % capacity]
+
+    @property
+    def columns(self) -> tuple[Array, ...]:
+        return *self.observation.arrays, *self[1:]
 
 
 class Ring:
     """Writes rows on the host. Their memory is claimed from the system as they fill."""
 
-    def __init__(self, capacity: int, observation_size: int, action_size: int) -> None:
-        self.rows = _allocate(capacity, observation_size, action_size)
+    def __init__(self, capacity: int, interface: Interface, lanes: int = 1, goals: int = 0) -> None:
+        self.lanes, self.history = lanes, interface.observations.history
+        self.capacity = capacity - capacity % lanes
+        self.rows = _allocate(self.capacity, _row_types(interface, goals))
         self.steps = 0  # ever added
-        self.size = 0  # still held: the latest `size` of them
-        self._capacity = capacity
-        self._head = -1
+        self.oldest = 0  # the steps from this one on are still held
+        self.written = [0] * lanes  # rows ever opened in each lane
 
-    def add_observation(self, observation: HostArray) -> None:
-        """Open a row: on its own, this starts an episode."""
-        row = (self._head + 1) % self._capacity
-        if self.rows.has_step[row]:
-            self.size -= 1
-            self.rows.has_step[row] = False
-        self.rows.observation[row] = observation
-        self._head = row
+    @property
+    def size(self) -> int:
+        return self.steps - self.oldest
 
-    def add_step(
-        self, action: HostArray, reward: float, terminated: bool, next_observation: HostArray
+    def latest_row(self, lane: int) -> int:
+        return ((self.written[lane] - 1) * self.lanes + lane) % self.capacity
+
+    def start(self, lane: int, observation: Observation, goals: HostArray | None = None) -> None:
+        """Open an episode."""
+        self._open(lane, observation, goals, position=0)
+
+    def add(
+        self,
+        lane: int,
+        action: HostArray,
+        reward: float,
+        terminated: bool,
+        next_observation: Observation,
+        goals: HostArray | None = None,
     ) -> None:
-        rows, row = self.rows, self._head
-        self.add_observation(next_observation)
+        rows, row = self.rows, self.latest_row(lane)
+        self._open(lane, next_observation, goals, rows.position[row] + 1)
         rows.action[row] = action
         rows.reward[row] = reward
         rows.terminated[row] = terminated
-        rows.has_step[row] = True
-        rows.row_of_step[self.steps % self._capacity] = row
+        rows.row_of_step[self.steps % self.capacity] = row
         self.steps += 1
-        self.size += 1
+        rows.number[row] = self.steps
+
+    def _open(
+        self, lane: int, observation: Observation, goals: HostArray | None, position: int
+    ) -> None:
+        self.written[lane] += 1
+        rows, row = self.rows, self.latest_row(lane)
+        # A step goes as soon as the first row of its history does, and all older steps with it.
+        doomed = (row + (self.history - 1) * self.lanes) % self.capacity
+        self.oldest = max(self.oldest, int(rows.number[doomed]))
+        rows.number[row], rows.position[row] = 0, position
+        for column, value in zip(rows.observation.arrays, observation.arrays, strict=True):
+            column[row] = value
+        if goals is not None:
+            rows.goals[row] = goals
 
 
-def _allocate(capacity: int, observation_size: int, action_size: int) -> Rows:
-    columns = [
-        np.dtype((np.float32, (observation_size,))),
-        np.dtype((np.float32, (action_size,))),
-        np.dtype(np.float32),
-        np.dtype(np.bool_),
-        np.dtype(np.bool_),
-        np.dtype(np.intp),
-    ]
-    row_bytes = sum(column.itemsize for column in columns)
-    memory = psutil.virtual_memory().total
+def row_bytes(interface: Interface, goals: int = 0) -> int:
+    return sum(column.itemsize for column in _row_types(interface, goals).columns)
+
+
+def _row_types(interface: Interface, goals: int) -> Rows:
+    space = interface.observations
+    images = (np.dtype((stored_dtype(leaf), image_shape(leaf.shape))) for leaf in space.images)
+    return Rows(
+        observation=Observation(np.dtype((np.float32, (space.width,))), tuple(images)),
+        goals=np.dtype((np.float64, (goals,))),
+        action=np.dtype((np.float32, (interface.actions.columns,))),
+        reward=np.dtype(np.float32),
+        terminated=np.dtype(np.bool_),
+        number=np.dtype(np.int64),
+        position=np.dtype(np.int64),
+        row_of_step=np.dtype(np.intp),
+    )
+
+
+def _allocate(capacity: int, types: Rows) -> Rows:
+    size, memory = sum(column.itemsize for column in types.columns), psutil.virtual_memory().total
     refusal = SoftacError(
-        f"A replay of {capacity:,} rows needs {capacity * row_bytes / 1e9:,.1f} GB of memory, "
+        f"A replay of {capacity:,} rows needs {capacity * size / 1e9:,.1f} GB of memory, "
         f"which this machine ({memory / 1e9:,.1f} GB) cannot give. Lower buffer_size: "
-        f"each GB holds {10**9 // row_bytes:,} rows."
+        f"each GB holds {10**9 // size:,} rows."
     )
     # Zeroed pages are lent on trust, so without this check the run would die hours later.
-    if capacity * row_bytes > memory:
+    if capacity * size > memory:
         raise refusal
+
+    def column(dtype: np.dtype[np.generic]) -> HostArray:
+        return np.zeros((capacity, *dtype.shape), dtype.base)
+
     try:
-        return Rows(*(np.zeros(capacity, column) for column in columns))
+        return Rows(types.observation.map(column), *map(column, types[1:]))
     except MemoryError:
         raise refusal from None

@@ -1,7 +1,7 @@
 """From rows to batches. Shapes are fixed and nothing is written, so any array namespace serves."""
 
 from softac.core.config import Config
-from softac.core.types import Array, Batch, Namespace
+from softac.core.types import Array, Batch, Namespace, Observation
 from softac.replay.ring import Rows
 
 
@@ -17,26 +17,43 @@ def choose_ages(xp: Namespace, config: Config, size: int, draws: Array) -> Array
     return xp.minimum(ages.astype(int), size - 1)
 
 
+def rows_at(xp: Namespace, rows: Rows, steps: int, ages: Array) -> Array:
+    """The rows of the steps of these ages, when `steps` have been added in all."""
+    return xp.take(rows.row_of_step, (steps - 1 - ages) % len(rows.reward))
+
+
+def young(config: Config, ages: Array) -> Array:
+    """Long windows are biased by the old policy's actions, so only young steps get them."""
+    return True if config.n_step_window is None else ages < config.n_step_window
+
+
 def gather(
-    xp: Namespace, config: Config, rows: Rows, steps: int, ages: Array, weight: Array
+    xp: Namespace, config: Config, rows: Rows, lanes: int, first: Array, extends: Array
 ) -> Batch:
-    """The transitions of these ages, when `steps` have been added in all."""
-    first = xp.take(rows.row_of_step, (steps - 1 - ages) % len(rows.reward))
-    # Long windows are biased by the old policy's actions, so only young steps get them.
-    extends = True if config.n_step_window is None else ages < config.n_step_window
-    reward, discount, last = fold_steps(xp, config, rows, first, extends)
+    """The transitions that start in the rows `first`: of n steps where `extends`, or else one."""
+    reward, discount, last = fold_steps(xp, config, rows, lanes, first, extends)
     return Batch(
-        observation=xp.take(rows.observation, first, axis=0),
+        observation=histories(xp, config, rows, lanes, first),
         action=xp.take(rows.action, first, axis=0),
         reward=reward,
         discount=discount,
-        next_observation=xp.take(rows.observation, last, axis=0),
-        weight=weight,
+        next_observation=histories(xp, config, rows, lanes, last),
+        weight=xp.ones_like(reward),
     )
 
 
+def histories(xp: Namespace, config: Config, rows: Rows, lanes: int, row: Array) -> Observation:
+    """Each row's latest observations. An episode's first also stands for the time before it."""
+    frames = row[..., None]
+    if config.history > 1:
+        position = xp.take(rows.position, row)
+        back = [xp.minimum(position, lag) for lag in reversed(range(config.history))]
+        frames = (frames - lanes * xp.stack(back, axis=-1)) % len(rows.reward)
+    return rows.observation.map(lambda column: xp.take(column, frames, axis=0))
+
+
 def fold_steps(
-    xp: Namespace, config: Config, rows: Rows, row: Array, extends: Array
+    xp: Namespace, config: Config, rows: Rows, lanes: int, row: Array, extends: Array
 ) -> tuple[Array, Array, Array]:
     """The discounted reward of up to n steps, the discount on what follows, and its row.
 
@@ -50,6 +67,6 @@ def fold_steps(
         reward = reward + going * discount * xp.take(rows.reward, row)
         carried = discount * config.gamma * ~xp.take(rows.terminated, row)
         discount = xp.where(going, carried, discount)
-        row = (row + going) % len(rows.reward)
-        going = going & extends & xp.take(rows.has_step, row)
+        row = (row + lanes * going) % len(rows.reward)
+        going = going & extends & (xp.take(rows.number, row) > 0)
     return reward, discount, row

@@ -1,87 +1,89 @@
-"""Steps the env, and keeps what it returns."""
+"""Chooses each env's actions, and keeps what comes of them."""
 
 from collections import deque
+from collections.abc import Mapping
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from softac.core.config import Config
-from softac.core.randomness import Purpose, generator
-from softac.core.scaling import ObservationStatistics, ReturnStatistics
-from softac.core.spaces import Interface
-from softac.core.types import HostArray
+from softac.core.interface import Interface
+from softac.core.randomness import Purpose
+from softac.core.types import HostArray, Observation
 from softac.deploy.actor import Actor
-from softac.envs.checked import CheckedEnv
-from softac.replay.ring import Ring
-from softac.runs.exploration import EXPLORATION_NOISE, WARMUP_NOISE, Noise
+from softac.deploy.memory import Memory
+from softac.envs.checked import Step
+from softac.replay.replay import Replay
+from softac.runs.exploration import EXPLORATION_NOISE, Noise
+from softac.runs.warmup import Warmup
 
 RECENT_EPISODES = 10
 
 
 class Collector:
-    def __init__(
-        self, env: CheckedEnv, interface: Interface, config: Config, noise_size: int
-    ) -> None:
-        self.env = env
-        self.ring = Ring(config.buffer_size, interface.observation_size, interface.action.size)
-        self.observations = ObservationStatistics() if config.normalize_observations else None
-        self.returns = ReturnStatistics(config.gamma)
+    def __init__(self, config: Config, interface: Interface, replay: Replay, noise: int) -> None:
+        self.replay, self._interface = replay, interface
+        lanes = config.num_envs
+        self.memory = Memory(interface, lanes)
         self.episodes = 0
-        self._recent_episodes: deque[tuple[float, int]] = deque(maxlen=RECENT_EPISODES)
+        self.recent_episodes: deque[tuple[float, int]] = deque(maxlen=RECENT_EPISODES)
+        self._warmup = Warmup(config, interface)
+        sources = EXPLORATION_NOISE[config.exploration_noise]
+        self._noise = Noise(sources, noise, config.seed, Purpose.EXPLORATION, lanes)
+        self._rounds = 0  # of choosing actions
+        self._held_rewards = [0.0] * lanes  # since each action was chosen
+        self._totals = [(0.0, 0)] * lanes  # each open episode's return and length
 
-        self._box, self._seed = interface.action, config.seed
-        size, seed = interface.action.size, config.seed
-        self._warmup = Noise(WARMUP_NOISE[config.warmup_noise], size, seed, Purpose.WARMUP)
-        self._noise = Noise(
-            EXPLORATION_NOISE[config.exploration_noise], noise_size, seed, Purpose.EXPLORATION
-        )
-        self._observation: HostArray | None = None  # None between episodes
-        self._needs_seed = True
-        self._episode_return, self._episode_length = 0.0, 0
+    @property
+    def steps(self) -> int:
+        return self.replay.ring.steps
 
-    def step(self, actor: Actor | None) -> None:
-        """Take one step, at random if there is no actor."""
-        steps = self.ring.steps
-        observation = self._reset() if self._observation is None else self._observation
-        if actor is None:
-            action = self._warmup.at(steps)
-        else:
-            action = actor.unit_actions(np, observation, self._noise.at(steps))
+    def start(self, lane: int, observation: Observation) -> None:
+        self.memory.start(lane, observation)
+        self.replay.start(lane, observation)
+        self._held_rewards[lane] = 0.0
 
-        step = self.env.step(self._box.to_env(action), steps + 1)
-        self.ring.add_step(action, step.reward, step.terminated, self._stored(step.observation))
-        self.returns.add(step.reward)
-        self._observation = step.observation
-        self._episode_return += step.reward
-        self._episode_length += 1
-        if step.terminated or step.truncated:
+    def actions(self, actor: Actor | None, as_given: Mapping[int, Any]) -> HostArray:
+        """A row for each lane: the actor's, or else the warm-up's, which sees raw observations."""
+
+        def choose(recent: Observation) -> HostArray:
+            self._rounds += 1
+            if actor is None:
+                due = {lane: seen for lane, seen in as_given.items() if not self.memory.held[lane]}
+                return self._warmup.actions(
+                    self._rounds - 1, recent.numbers[:, -1], due, self.steps
+                )
+            visible = self._interface.observations.visible_part(recent)
+            rows: HostArray = actor.act(np, visible, self._noise.at(self._rounds - 1))
+            return rows
+
+        return self.memory.decide(choose)
+
+    def record(self, lane: int, step: Step) -> None:
+        ended = step.terminated or step.truncated
+        total, length = self._totals[lane]
+        self._totals[lane] = total + step.reward, length + 1
+        self._held_rewards[lane] += step.reward
+        if self.memory.advance(lane, step.observation, ended):
+            reward, self._held_rewards[lane] = self._held_rewards[lane], 0.0
+            action = self.memory.actions[lane]
+            self.replay.add(lane, action, reward, step.terminated, step.observation)
+        if ended:
             self.episodes += 1
-            self._recent_episodes.append((self._episode_return, self._episode_length))
-            self._end_episode(step.terminated)
+            self.recent_episodes.append(self._totals[lane])
+            self._end_episode(lane, step.terminated)
 
     def recent_means(self) -> dict[str, float]:
         """Return and length of the latest episodes; empty until one has ended."""
-        columns = zip(*self._recent_episodes, strict=True)
+        columns = zip(*self.recent_episodes, strict=True)
         return dict(zip(("episode_return", "episode_length"), map(fmean, columns), strict=False))
 
-    def abandon_episode(self) -> None:
-        """End the open episode as truncated, because the env is no longer where we left it."""
-        self._end_episode(terminated=False)
-        self._needs_seed = True  # or training would replay the starts of an evaluation's seed
+    def abandon_episodes(self) -> None:
+        """End the open episodes as truncated, because the envs are not where we left them."""
+        for lane in range(len(self._totals)):
+            self._end_episode(lane, terminated=False)
 
-    def _end_episode(self, terminated: bool) -> None:
-        self.returns.end_episode(terminated)
-        self._observation = None
-        self._episode_return, self._episode_length = 0.0, 0
-
-    def _reset(self) -> HostArray:
-        steps, seed = self.ring.steps, None
-        if self._needs_seed:
-            seed = int(generator(self._seed, Purpose.ENV, steps).integers(2**31))
-        observation = self.env.reset(seed, steps)
-        self._needs_seed = False
-        self.ring.add_observation(self._stored(observation))
-        return observation
-
-    def _stored(self, observation: HostArray) -> HostArray:
-        return observation if self.observations is None else self.observations.add(observation)
+    def _end_episode(self, lane: int, terminated: bool) -> None:
+        self.replay.returns.end_episode(lane, terminated)
+        self._totals[lane] = 0.0, 0

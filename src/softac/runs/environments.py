@@ -1,21 +1,38 @@
-"""An agent's envs: the one that it trains in, and the one that it is evaluated in."""
+"""An agent's envs: those that it trains in, and the one that it is evaluated in."""
 
 from functools import cached_property
 
 from softac.core.config import Config
-from softac.envs.checked import CheckedEnv
-from softac.envs.sources import EnvSource
+from softac.core.errors import SoftacError
+from softac.deploy.actor import EnvName
+from softac.envs.building import make_fleet
+from softac.envs.checked import CheckedEnvs
+from softac.envs.fleets import Fleet
+from softac.envs.sources import EnvSource, Spaces, is_instance
 from softac.envs.spaces import describe, require_fit
+from softac.envs.wrappers import find_goals
 
 
 class Environments:
-    def __init__(self, source: EnvSource, eval_source: EnvSource | None, config: Config) -> None:
-        self.name = source if isinstance(source, str) else None
-        self.training = CheckedEnv(source)
-        self._eval_source = source if eval_source is None else eval_source
-        self._open = [self.training]
+    """`training` is None if a plant owns the loop."""
+
+    def __init__(
+        self, source: EnvSource | Spaces, eval_source: EnvSource | None, config: Config
+    ) -> None:
+        self.name = EnvName(source, config.env_kwargs) if isinstance(source, str) else EnvName()
+        self._source, self._eval_source, self._config = source, eval_source, config
+        self._built: list[Fleet] = []
+        self.training, self.goals = None, None
         try:
-            self.interface = describe(self.training.env, config.action_bounds)
+            if isinstance(source, Spaces):
+                self.interface = describe(source, config)
+            else:
+                fleet = make_fleet(source, config.env_kwargs, config.num_envs, config.env_workers)
+                if not is_instance(source):
+                    self._built.append(fleet)
+                self.interface = describe(fleet.spaces, config)
+                self.training = CheckedEnvs(fleet, self.interface)
+                self.goals = find_goals(fleet.specimen, self.interface.observations)
             if eval_source is not None:
                 _ = self.evaluation  # a bad one is refused now, not after the training
         except BaseException:
@@ -23,19 +40,33 @@ class Environments:
             raise
 
     @cached_property
-    def evaluation(self) -> CheckedEnv:
+    def evaluation(self) -> CheckedEnvs:
         """Built on first use. An env is never cloned: copies silently lose attributes."""
-        env = CheckedEnv(self._eval_source)
-        if env.env.unwrapped is not self.training.env.unwrapped:
-            self._open.append(env)
-        require_fit(env.env, self.interface)
-        return env
+        source, kwargs = self._eval_source, None
+        if source is None:
+            if isinstance(self._source, Spaces):
+                raise SoftacError("There is no env to evaluate in. Give the agent an eval_env.")
+            source, kwargs = self._source, self._config.env_kwargs
+        if self.training and source is self._source and is_instance(source):
+            return CheckedEnvs(self.training.fleet, self.interface.visible)
+        fleet = make_fleet(source, kwargs)
+        if self.training and fleet.core is self.training.fleet.core:
+            return CheckedEnvs(fleet, self.interface.visible)
+        if not is_instance(source):
+            self._built.append(fleet)
+        require_fit(fleet.spaces, self.interface.visible)
+        return CheckedEnvs(fleet, self.interface.visible)
 
     @property
     def shared(self) -> bool:
         """Whether evaluating would borrow the training env, as with a lone instance."""
-        return self.evaluation.env.unwrapped is self.training.env.unwrapped
+        return self.training is not None and self.evaluation.fleet.core is self.training.fleet.core
+
+    @property
+    def can_evaluate_aside(self) -> bool:
+        """Whether evaluating would leave the training alone."""
+        return not self.shared if self.training else self._eval_source is not None
 
     def close(self) -> None:
-        while self._open:
-            self._open.pop().close()
+        while self._built:
+            self._built.pop().close()

@@ -42,22 +42,33 @@ def pink_actions(rng: np.random.Generator, size: int) -> HostArray:
     return np.asarray(np.tanh(PINK_GAIN * pink(rng, size)))
 
 
+WARMUP_CHOICES = {"uniform": [white], "mixed": [white, pink]}  # to be made into Gumbel draws
 WARMUP_NOISE = {"uniform": [uniform_actions], "mixed": [uniform_actions, pink_actions]}
 EXPLORATION_NOISE = {"white": [white], "held": [held], "pink": [pink]}
 
 
 class Noise:
-    """A row for each step, which depends on nothing else. The sources take blocks in turn."""
+    """A row for each lane and round, which depends on nothing else.
 
-    def __init__(self, sources: Sequence[Source], size: int, seed: int, purpose: Purpose) -> None:
+    The sources take turns, both from block to block and from lane to lane.
+    """
+
+    def __init__(
+        self, sources: Sequence[Source], size: int, seed: int, purpose: Purpose, lanes: int = 1
+    ) -> None:
+        self._lanes = lanes
         self._sources, self._size, self._seed, self._purpose = sources, size, seed, purpose
         self._index = -1
         self._block: HostArray = np.empty(0)
 
-    def at(self, step: int) -> HostArray:
-        index, row = divmod(step, BLOCK)
+    def at(self, round_number: int) -> HostArray:
+        index, row = divmod(round_number, BLOCK)
         if index != self._index:
-            source = self._sources[index % len(self._sources)]
-            rng = generator(self._seed, self._purpose, index)
-            self._block, self._index = source(rng, self._size).astype(np.float32), index
-        return self._block[row : row + 1]
+            self._block = np.empty((BLOCK, self._lanes, self._size), np.float32)
+            for lane in range(self._lanes):
+                source = self._sources[(index + lane) % len(self._sources)]
+                rng = generator(self._seed, self._purpose, index * self._lanes + lane)
+                self._block[:, lane] = source(rng, self._size)
+            self._index = index
+        rows: HostArray = self._block[row]
+        return rows

@@ -13,6 +13,7 @@ from softac.core.config import Config
 from softac.core.errors import SoftacError
 from softac.core.files import write_atomically, writing
 from softac.core.trunks import trunk_name
+from softac.core.user_code import function_name
 from softac.deploy.actor import Actor
 from softac.deploy.policy_file import path_in_run, write_actor
 
@@ -32,6 +33,8 @@ COLUMNS = (
     "target_q",
     "value_unit",
     "clipped_mass",
+    "discrete_entropy",
+    "discrete_temperature",
 )
 _LIBRARIES = ("jax", "jaxlib", "optax", "numpy", "gymnasium", "safetensors", "mujoco")
 
@@ -46,6 +49,7 @@ class RunFolder:
             "preset": preset,
             **vars(config),
             "trunk": trunk_name(config.trunk),
+            "warmup_policy": config.warmup_policy and function_name(config.warmup_policy),
         }
         self._write_json("config.json", record)
         self._write_json("versions.json", _versions())

@@ -1,7 +1,6 @@
 """Runs chunks of updates behind the collector's back, and vouches for what they return."""
 
 from collections import Counter, deque
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,14 +8,13 @@ import jax
 import numpy as np
 
 from softac.core.errors import SoftacError
-from softac.core.scaling import Standardiser, standardise
-from softac.core.spaces import Interface
-from softac.core.types import HostArray
-from softac.deploy.actor import Actor
-from softac.learner.chunk import Chunk, Outcome, q_values, run_chunk
+from softac.core.scaling import Standardiser
+from softac.core.types import HostArray, Observation
+from softac.deploy.actor import Actor, EnvName
+from softac.learner.chunk import ACTOR_METRICS, Chunk, Outcome, q_values, run_chunk
 from softac.learner.model import Model
 from softac.learner.start import initial_state
-from softac.learner.update import ACTOR_METRICS
+from softac.learner.state import State
 
 
 class _Flight(NamedTuple):
@@ -31,12 +29,14 @@ class _Flight(NamedTuple):
 class Pipeline:
     """The public attributes are those of the last chunk that came back finite."""
 
-    def __init__(self, model: Model, interface: Interface, env_name: str | None) -> None:
+    def __init__(self, model: Model, env: EnvName) -> None:
+        self._model, self._env = model, env
         self.state = initial_state(model)
-        params = jax.device_get(self.state.actor.params)
-        self.actor = Actor(interface, None, model.actor, params, model.gaussians, env_name)
+        self.standardiser: Standardiser | None = None  # for raw observations
+        self.actor = self._actor(self.state, None)
         self.updates = 0
-        self.td_errors = np.empty(0), np.empty(0)  # the steps that it sampled, and their errors
+        # The steps that it sampled, and their errors.
+        self.td_errors: tuple[HostArray, HostArray] = np.empty((0, 0), int), np.empty((0, 0))
         self._config = model.config
         self._run_chunk = jax.jit(partial(run_chunk, model))
         self._q_values = jax.jit(partial(q_values, model))
@@ -51,11 +51,22 @@ class Pipeline:
     def launch(
         self, chunk: Chunk, standardiser: Standardiser | None, sampled_steps: HostArray
     ) -> None:
-        """Queue a chunk, then wait for the one before it, so that the learner is never idle."""
+        """Queue a chunk behind those in flight."""
         latest = self._flights[-1].outcome.state if self._flights else self.state
         outcome = self._run_chunk(latest, chunk)
         self._flights.append(_Flight(outcome, chunk, standardiser, sampled_steps))
-        self.wait(leaving=1)
+
+    def compile(self, chunk: Chunk) -> None:
+        """Run a chunk and throw it away, so that no later launch has to compile."""
+        jax.block_until_ready(self._run_chunk(self.state, chunk))
+
+    def poll(self) -> int:
+        """Take in the chunks that have come back, without waiting. How many have not?"""
+        while self._flights and all(
+            a.is_ready() for a in jax.tree.leaves(self._flights[0].outcome)
+        ):
+            self._land()
+        return len(self._flights)
 
     def wait(self, leaving: int = 0) -> None:
         while len(self._flights) > leaving:
@@ -67,19 +78,35 @@ class Pipeline:
         self._sums, self._counts = {}, Counter()
         return {**means, "value_unit": float(self.state.value_unit)}
 
-    def q_values(self, observations: HostArray, unit_actions: HostArray) -> HostArray:
-        inputs = standardise(np, self.actor.standardiser, observations)
-        return np.asarray(
-            self._q_values(self.state, inputs, unit_actions.astype(np.float32)), float
+    def q_values(self, recent: Observation, actions: HostArray) -> HostArray:
+        space = self._model.interface.observations
+        if space.width:
+            recent = recent._replace(numbers=space.features(np, self.standardiser, recent.numbers))
+        return np.asarray(self._q_values(self.state, recent, actions), float)
+
+    def _actor(self, state: State, standardiser: Standardiser | None) -> Actor:
+        model, space = self._model, self._model.interface.observations
+        encoders = state.encoders.params[: len(space.visible.images)]
+        params, encoders = jax.tree.map(np.asarray, (state.actor.params, encoders))
+        return Actor(
+            interface=model.interface.visible,
+            standardiser=standardiser and space.visible_standardiser(standardiser),
+            encoder=model.encoder,
+            encoders=encoders,
+            network=model.actor,
+            params=params,
+            head=model.policy_head,
+            env=self._env,
         )
 
     def _land(self) -> None:
         flight = self._flights[0]
         state, sums, td_errors = flight.outcome
         metrics = {name: float(value) for name, value in sums.items()}
-        params = jax.tree.map(np.asarray, state.actor.params)
+        actor = self._actor(state, flight.standardiser)
+        weights = jax.tree.leaves((actor.params, actor.encoders))
         broken = [name for name, value in metrics.items() if not np.isfinite(value)]
-        if broken or not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params)):
+        if broken or not all(np.isfinite(leaf).all() for leaf in weights):
             self._flights.clear()
             raise SoftacError(self._diagnosis(broken or ["the actor's weights"], flight.chunk))
 
@@ -88,7 +115,7 @@ class Pipeline:
         for name, value in metrics.items():
             self._sums[name] = self._sums.get(name, 0.0) + value
             self._counts[name] += actor_updates if name in ACTOR_METRICS else len(updates)
-        actor = replace(self.actor, params=params, standardiser=flight.standardiser)
+        self.standardiser = flight.standardiser
         self.state, self.actor, self.updates = state, actor, updates.stop
         if td_errors is not None:
             self.td_errors = flight.sampled_steps, np.asarray(td_errors)
@@ -101,7 +128,7 @@ class Pipeline:
             largest = np.abs(batches.reward).max()
             remedies.append(f"set normalize_rewards=True (rewards reach {largest:.3g})")
         if not config.normalize_observations:
-            largest = np.abs(batches.observation).max()
+            largest = np.abs(batches.observation.numbers).max(initial=0)
             remedies.append(f"set normalize_observations=True (observations reach {largest:.3g})")
         return (
             f"Training diverged after update {self.updates}: non-finite values in "

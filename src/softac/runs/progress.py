@@ -14,7 +14,7 @@ BAR_SECONDS, LINE_SECONDS = 0.2, 5.0
 class Progress:
     def __init__(self, collector: Collector, total: int) -> None:
         self._collector, self._total = collector, total
-        self._first = self._shown_steps = collector.ring.steps
+        self._first = self._shown_steps = collector.steps
         self._bar = None
         if sys.stderr.isatty():
             self._bar = tqdm(
@@ -40,7 +40,7 @@ class Progress:
 
     def _show(self, since: float, steps_then: int) -> None:
         self._shown = time.monotonic()
-        self._shown_steps = steps = self._collector.ring.steps
+        self._shown_steps = steps = self._collector.steps
         recent = self._collector.recent_means().get("episode_return")
         postfix = "no episode ended yet" if recent is None else f"return {recent:.5g}"
         if self._bar is not None:

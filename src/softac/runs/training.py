@@ -1,79 +1,99 @@
 """The schedule that joins collecting and learning.
 
 It is absolute: chunk j is sampled and launched at a step fixed by the config, and its actor takes
-over when chunk j + 1 is launched. Neither timing nor pauses between calls can change a run.
+over when chunk j + 1 is launched. Neither timing nor pauses between calls can change a run. Only
+real-time mode gives that up: there a chunk waits for the learner, and the plant never does.
 """
 
 import numpy as np
 
 from softac.core.config import Config
+from softac.core.interface import Interface
 from softac.core.randomness import Purpose, generator
+from softac.core.scaling import Standardiser
+from softac.deploy.actor import Actor
 from softac.learner.chunk import Chunk
 from softac.learner.noise import draw_noise
-from softac.replay.priorities import Priorities
-from softac.replay.sampling import choose_ages, gather
+from softac.replay.sampling import gather
 from softac.runs.collector import Collector
 from softac.runs.pipeline import Pipeline
+from softac.runs.warmup import warmup_for
 
-SHORTEST_WARMUP, LONGEST_WARMUP, WARMUP_EPISODES = 1_000, 5_000, 5
-
-
-def warmup_for(time_limit: int) -> int:
-    return min(max(WARMUP_EPISODES * time_limit, SHORTEST_WARMUP), LONGEST_WARMUP)
+MOST_IN_FLIGHT = 2  # one running and one queued, so that the learner is never idle
 
 
 class Trainer:
-    def __init__(self, config: Config, collector: Collector, pipeline: Pipeline) -> None:
-        self.config = config
-        self.collector = collector
-        self.pipeline = pipeline
-        prioritized = config.sampling == "prioritized"
-        self._priorities = Priorities(config, collector.ring) if prioritized else None
-        self._acting = pipeline.actor
+    def __init__(
+        self, config: Config, interface: Interface, collector: Collector, pipeline: Pipeline
+    ) -> None:
+        self.config, self.interface = config, interface
+        self.collector, self.pipeline, self._replay = collector, pipeline, collector.replay
+        self._acting: Actor | None = None  # None until a chunk has come back
+        self._warm = False
         self._updates_from: int | None = None
+        if config.realtime:
+            pipeline.compile(self._blank_chunk())
 
     @property
     def steps(self) -> int:
-        return self.collector.ring.steps
+        return self.collector.steps
 
-    def step(self) -> None:
-        """Collect one transition, and launch the chunks that it makes due."""
-        config, pipeline = self.config, self.pipeline
-        warm = self.steps >= self._warmup_steps()
-        if self._updates_from is None and (warm or self.steps == config.updates_from):
-            self._updates_from = self.steps
-        # Until a chunk has come back there is no actor worth following, nor statistics for it.
-        self.collector.step(self._acting if warm and pipeline.chunks_launched > 1 else None)
-        if self._updates_from is None:
+    def actor(self, time_limit: int | None) -> Actor | None:
+        """Who is to act now; None during the warm-up."""
+        config, steps = self.config, self.steps
+        self._warm = self._warm or steps >= warmup_for(config, time_limit)
+        early = config.updates_from is not None and steps >= config.updates_from
+        if self._updates_from is None and (self._warm or early):
+            self._updates_from = steps
+        return self._acting if self._warm else None
+
+    def catch_up(self) -> None:
+        """Launch the chunks that the steps so far have made due."""
+        pipeline = self.pipeline
+        if self.config.realtime:
+            if pipeline.poll() < MOST_IN_FLIGHT and self._chunk_is_due():
+                self._launch()
+                self._hand_over()
+            self._acting = pipeline.actor if pipeline.updates else None
             return
-        updates_due = (self.steps - self._updates_from) * config.updates_per_step
-        while (pipeline.chunks_launched + 1) * config.chunk_size <= updates_due:
+        while self._chunk_is_due():
             self._launch()
-            self._acting = pipeline.actor
+            pipeline.wait(leaving=1)
+            self._hand_over()
 
-    def _warmup_steps(self) -> int:
-        if self.config.warmup_steps != "auto":
-            return self.config.warmup_steps
-        return warmup_for(self.collector.env.time_limit or LONGEST_WARMUP)
+    def _chunk_is_due(self) -> bool:
+        if self._updates_from is None:
+            return False
+        updates_due = (self.steps - self._updates_from) * self.config.updates_per_step
+        return (self.pipeline.chunks_launched + 1) * self.config.chunk_size <= updates_due
 
     def _launch(self) -> None:
-        config, ring, statistics = self.config, self.collector.ring, self.collector.observations
-        index = self.pipeline.chunks_launched
+        config, index = self.config, self.pipeline.chunks_launched
         rng = generator(config.seed, Purpose.CHUNK, index)
-        draws = rng.random((config.chunk_size, config.batch_size))
-        if self._priorities:
-            ages, weight = self._priorities.choose(draws, index * config.chunk_size)
-        else:
-            ages = choose_ages(np, config, ring.size, draws)
-            weight = np.ones_like(draws, np.float32)
-        batches = gather(np, config, ring.rows, ring.steps, ages, weight)
-        noise = draw_noise(rng, config, batches.action.shape[-1])
-        for_raw, for_stored = statistics.standardisers() if statistics else (None, None)
+        batches, steps = self._replay.sample(rng, index * config.chunk_size)
+        noise = draw_noise(rng, config, self.interface)
+        for_raw, for_stored = self._replay.standardisers()
         chunk = Chunk(batches, noise, for_stored, np.float32(self._value_unit()))
-        self.pipeline.launch(chunk, for_raw, ring.steps - 1 - ages)
-        if self._priorities and index > 0:
-            # Only now, even if the chunk before came back earlier, so that pauses change nothing.
-            self._priorities.revise(*self.pipeline.td_errors)
+        self.pipeline.launch(chunk, for_raw, steps)
+
+    def _hand_over(self) -> None:
+        """Only now, even if the chunk before came back earlier, so that pauses change nothing."""
+        pipeline = self.pipeline
+        if pipeline.updates:
+            self._acting = pipeline.actor
+            if self._replay.priorities:
+                steps, errors = pipeline.td_errors
+                self._replay.priorities.revise(steps, errors[:, : steps.shape[1]])
+
+    def _blank_chunk(self) -> Chunk:
+        config, ring, standardiser = self.config, self._replay.ring, None
+        rows = np.zeros((config.chunk_size, config.batch_size), int)
+        if self._replay.observations:
+            blank = np.zeros((1, self.interface.observations.measured), np.float32)
+            standardiser = Standardiser(blank, blank)
+        noise = draw_noise(generator(config.seed, Purpose.CHUNK), config, self.interface)
+        batches = gather(np, config, ring.rows, ring.lanes, rows, extends=False)
+        return Chunk(batches, noise, standardiser, np.float32(1))
 
     def _value_unit(self) -> float:
         config = self.config
@@ -81,4 +101,4 @@ class Trainer:
             return 1 / config.reward_scale
         # The entropy bonus is part of the reward, and a fixed temperature can dwarf the rest.
         bonus = 0.0 if config.temperature == "auto" else config.temperature / config.reward_scale
-        return max(self.collector.returns.scale, bonus)
+        return max(self._replay.returns.scale, bonus)

@@ -1,0 +1,175 @@
+"""One env or many, behind one interface. Nothing else knows of autoreset.
+
+Each env is a lane. An env's answers come back as it gave them, by lane.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing import connection
+from typing import Any, Protocol
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from gymnasium.vector.async_vector_env import AsyncState
+from gymnasium.vector.utils import batch_space, iterate
+
+from softac.core.actions import Actions
+from softac.core.errors import SoftacError
+from softac.core.types import HostArray
+from softac.envs.sources import Env, Spaces, VectorEnv
+from softac.envs.wrappers import refuse_normalisers
+
+
+class Fleet(Protocol):
+    lanes: int
+    spaces: Spaces
+    specimen: Any  # one of the envs, for its attributes
+    core: object  # the same for two fleets that step the same env
+
+    def begin(self, seed: int | None) -> dict[int, Any]:
+        """What `reset` gave, in the lanes where an episode starts now. A seed restarts them all."""
+
+    def step(self, actions: Actions, rows: HostArray) -> dict[int, Any]:
+        """What `step` gave, in the lanes that took one."""
+
+    def ended(self, lane: int) -> None:
+        """Hear that the latest step ended this lane's episode."""
+
+    def close(self) -> None: ...
+
+
+class InProcess:
+    """Plain envs, stepped one after another."""
+
+    def __init__(self, envs: list[Env]) -> None:
+        self.envs, self.lanes, self.specimen = envs, len(envs), envs[0]
+        self.core: object = self.specimen.unwrapped
+        names = Spaces._fields
+        self.spaces = Spaces._make(getattr(self.specimen, name, None) for name in names)
+        self._ended: list[int] = []
+        refuse_normalisers(self.specimen)
+
+    def begin(self, seed: int | None) -> dict[int, Any]:
+        lanes, self._ended = self._ended, []
+        if seed is None:
+            return {lane: self.envs[lane].reset(seed=None) for lane in lanes}
+        return {lane: env.reset(seed=seed + lane) for lane, env in enumerate(self.envs)}
+
+    def step(self, actions: Actions, rows: HostArray) -> dict[int, Any]:
+        return {
+            lane: env.step(actions.to_env(rows[lane : lane + 1]))
+            for lane, env in enumerate(self.envs)
+        }
+
+    def ended(self, lane: int) -> None:
+        self._ended.append(lane)
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+
+class Vectorised:
+    """A Gymnasium vector env in any autoreset mode, or an envpool."""
+
+    def __init__(self, env: VectorEnv) -> None:
+        self.env, self.lanes, self._inner = env, env.num_envs, env.unwrapped
+        self.core: object = self._inner
+        self.spaces = Spaces(env.single_observation_space, env.single_action_space)
+        # Gymnasium up to 1.3 shares the metadata's entry among all vector envs of one class.
+        mode = getattr(self._inner, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+        self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
+        self._is_envpool = isinstance(self._inner, gymnasium.Env)
+        self._batched = batch_space(env.single_observation_space, self.lanes)
+        self._ended: list[int] = []
+        self._latest: list[Any] = []  # the observations that the vector env last returned
+        self._restarted: list[int] = []
+        if getattr(self._inner, "is_async", False):
+            raise SoftacError("An envpool must step all its envs together. Leave batch_size out.")
+        self.specimen = self._find_specimen()
+        for wrapped in (env, self.specimen):
+            refuse_normalisers(wrapped)
+
+    def begin(self, seed: int | None) -> dict[int, Any]:
+        if seed is not None:
+            self._reset(seed=None if self._is_envpool else seed)  # which is seeded when it is made
+            # Without shared memory, a worker's pending autoreset outlives a reset.
+            forgetful = not getattr(self._inner, "shared_memory", True)
+            if not (forgetful and self._mode is AutoresetMode.NEXT_STEP):
+                self._ended = []
+            self._restarted = [lane for lane in range(self.lanes) if lane not in self._ended]
+        elif self._ended and self._mode is not AutoresetMode.NEXT_STEP:
+            if self._mode is AutoresetMode.DISABLED:
+                self._reset(options={"reset_mask": np.isin(range(self.lanes), self._ended)})
+            self._restarted, self._ended = self._ended, []
+        lanes, self._restarted = self._restarted, []
+        return {lane: (self._latest[lane], {}) for lane in lanes}
+
+    def step(self, actions: Actions, rows: HostArray) -> dict[int, Any]:
+        with self._watching_workers():
+            answer = self.env.step(actions.to_env(rows, (self.lanes,)))
+        if len(answer) != len(("observation", "reward", "terminated", "truncated", "info")):
+            return {0: answer}
+        observations, rewards, terminated, truncated, info = answer
+        arrivals = self._latest = list(iterate(self._batched, observations))
+        if self._mode is AutoresetMode.SAME_STEP and "final_obs" in info:
+            finals = zip(info["_final_obs"], info["final_obs"], arrivals, strict=True)
+            arrivals = [final if ended else arrival for ended, final, arrival in finals]
+        answers = zip(arrivals, rewards, terminated, truncated, [None] * self.lanes, strict=True)
+        # Lanes still marked as ended have spent this call on their reset.
+        self._restarted, self._ended = self._ended, []
+        stepped = dict(enumerate(answers))
+        for lane in self._restarted:
+            del stepped[lane]
+        return stepped
+
+    def ended(self, lane: int) -> None:
+        self._ended.append(lane)
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _reset(self, **arguments: Any) -> None:
+        with self._watching_workers():
+            observations, _ = self.env.reset(**arguments)
+        self._latest = list(iterate(self._batched, observations))
+
+    def _find_specimen(self) -> Any:
+        if isinstance(self._inner, SyncVectorEnv):
+            return self._inner.envs[0]
+        if isinstance(
+            self._inner, AsyncVectorEnv
+        ):  # built and closed, as Gymnasium does for spaces
+            with self._inner.env_fns[0]() as specimen:
+                return specimen
+        return self.env
+
+    @contextmanager
+    def _watching_workers(self) -> Iterator[None]:
+        pool = self._inner
+        if isinstance(pool, AsyncVectorEnv) and pool.closed:
+            raise SoftacError("The vector env's workers have ended. Make a new agent.")
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(pool, AsyncVectorEnv):
+                raise
+            broken_pipe = isinstance(error, EOFError | ConnectionError)
+            if not broken_pipe and None not in pool.parent_pipes:
+                raise
+            raise SoftacError(_end_workers(pool, error, broken_pipe)) from error
+
+
+def _end_workers(pool: AsyncVectorEnv, error: BaseException, broken_pipe: bool) -> str:
+    """End the survivors, which would wait for ever, and say which worker was lost."""
+    if broken_pipe:
+        exited = connection.wait([worker.sentinel for worker in pool.processes], timeout=5)
+        lane = next((i for i, w in enumerate(pool.processes) if w.sentinel in exited), None)
+    else:
+        lane = [pipe is None for pipe in pool.parent_pipes].index(True)
+    pool._state = AsyncState.DEFAULT  # or closing would wait for the lost answer
+    pool.close(terminate=True)
+    if broken_pipe and lane is not None:
+        return f"the worker of env {lane} died, with exit code {pool.processes[lane].exitcode}."
+    return f"the worker of env {lane} raised {error!r}."

@@ -1,0 +1,112 @@
+"""Everything that is learned from: the steps, their statistics, and how they become batches."""
+
+from typing import Any
+
+import numpy as np
+
+from softac.core.config import Config
+from softac.core.goals import Goals
+from softac.core.interface import Interface
+from softac.core.scaling import ObservationStatistics, ReturnStatistics, Standardiser
+from softac.core.types import Batch, HostArray, Observation
+from softac.replay.demonstrations import extended, read_transitions
+from softac.replay.hindsight import Hindsight
+from softac.replay.priorities import Priorities
+from softac.replay.ring import Ring
+from softac.replay.sampling import choose_ages, gather, rows_at, young
+
+USUAL_HINDSIGHT = 0.8
+_DEMONSTRATIONS = -1  # their lane in the return statistics
+
+
+class Replay:
+    def __init__(self, config: Config, interface: Interface, goals: Goals | None) -> None:
+        self._config, self._interface = config, interface
+        space = interface.observations
+        share = USUAL_HINDSIGHT if config.hindsight == "auto" else config.hindsight
+        self.hindsight = Hindsight(goals, space, share, config.gamma) if goals and share else None
+        goal_columns = self.hindsight.columns if self.hindsight else 0
+        self.ring = Ring(int(config.buffer_size), interface, config.num_envs, goal_columns)
+        self.demonstrations: Ring | None = None
+        self.priorities = (
+            Priorities(config, self.ring) if config.sampling == "prioritized" else None
+        )
+        standardises = config.normalize_observations and space.measured > 0
+        self.observations = ObservationStatistics(space.measured) if standardises else None
+        self.returns = ReturnStatistics(config.gamma)
+
+    def start(self, lane: int, observation: Observation) -> None:
+        self.ring.start(lane, *self._stored(observation))
+
+    def add(
+        self, lane: int, action: HostArray, reward: float, terminated: bool, arrival: Observation
+    ) -> None:
+        self.ring.add(lane, action, reward, terminated, *self._stored(arrival))
+        self.returns.add(lane, reward)
+
+    def add_demonstrations(self, data: Any) -> None:
+        new = read_transitions(data, self._interface)
+        observations, goals = self._stored(new.observations)
+        goals = np.empty((len(observations.numbers), 0)) if goals is None else goals
+        new = new._replace(observations=observations)
+        self.demonstrations = extended(self.demonstrations, new, goals, self._interface)
+        timed_out = new.truncated & ~new.terminated
+        for reward, last, cut in zip(
+            *(a.tolist() for a in (new.rewards, new.last, timed_out)), strict=True
+        ):
+            self.returns.add(_DEMONSTRATIONS, reward)
+            if last:
+                self.returns.end_episode(_DEMONSTRATIONS, terminated=not cut)
+
+    def standardisers(self) -> tuple[Standardiser, Standardiser] | tuple[None, None]:
+        """One for raw observations, and one for the batches'."""
+        return self.observations.standardisers() if self.observations else (None, None)
+
+    def sample(self, rng: np.random.Generator, updates: int) -> tuple[Batch, HostArray]:
+        """A chunk's batches, and the steps at the start of each that came from the ring."""
+        config, ring, shown = self._config, self.ring, self.demonstrations
+        draws = rng.random((config.chunk_size, config.batch_size))
+        own = config.batch_size
+        if shown:
+            own = min(max(round((1 - config.demonstration_fraction) * own), 1), max(own - 1, 1))
+        weight = None
+        if self.priorities:
+            ages, weight = self.priorities.choose(draws[:, :own], updates)
+        else:
+            ages = choose_ages(np, config, ring.size, draws[:, :own])
+        batch = self._batch(ring, ages, young(config, ages), rng)
+        if weight is not None:
+            batch = batch._replace(weight=weight)
+        if shown and own < config.batch_size:
+            any_ages = (shown.size * draws[:, own:]).astype(int)
+            batch = _joined(batch, self._batch(shown, any_ages, False, rng))
+        return batch, ring.steps - 1 - ages
+
+    def _batch(
+        self, ring: Ring, ages: HostArray, extends: HostArray | bool, rng: np.random.Generator
+    ) -> Batch:
+        first, hindsight = rows_at(np, ring.rows, ring.steps, ages), self.hindsight
+        if hindsight and hindsight.share and ring is self.ring:
+            hindsight.audit(ring, first)
+        if not hindsight or not hindsight.share:
+            return gather(np, self._config, ring.rows, ring.lanes, first, extends)
+        chosen = rng.random(ages.shape) < hindsight.share
+        # The steps after the first were taken toward another goal, so they say nothing of this one.
+        batch = gather(np, self._config, ring.rows, ring.lanes, first, extends & ~chosen)
+        origin = self.observations.origin if self.observations else None
+        hindsight.relabel(ring, batch, chosen, first[chosen], origin, rng)
+        return batch
+
+    def _stored(self, observation: Observation) -> tuple[Observation, HostArray | None]:
+        numbers, images = observation
+        goals = self.hindsight.goals_in(numbers) if self.hindsight else None
+        if self.observations:
+            observation = Observation(self.observations.add(numbers), images)
+        return observation, goals
+
+
+def _joined(first: Any, second: Any) -> Any:
+    """Two chunks of batches, side by side."""
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second], axis=1)
+    return getattr(type(first), "_make", tuple)(map(_joined, first, second))
