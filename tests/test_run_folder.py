@@ -78,7 +78,7 @@ def test_an_existing_run_is_never_overwritten(tmp_path):
 def test_a_refused_agent_leaves_no_folder(tmp_path):
     with pytest.raises(SoftacError):
         small_agent(run_dir=tmp_path / "run", buffer_size=1e13)
-    with pytest.raises(SoftacError, match="no effect .* with a lone env instance"):
+    with pytest.raises(SoftacError, match=r"no effect .* with a lone env instance"):
         small_agent(Clock(), run_dir=tmp_path / "run", eval_every=10)
     assert contents(tmp_path) == {}
 

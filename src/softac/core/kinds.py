@@ -40,6 +40,11 @@ class Kind:
         )
 
 
+def function_name(function: Callable[..., Any]) -> str:
+    """What files call a user's function. It is named, never stored."""
+    return f"custom:{getattr(function, '__name__', type(function).__name__)}"
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
+from softac.core.kinds import function_name
 from softac.core.layers import Layers
 from softac.core.types import Array
-from softac.core.user_code import function_name
 
 Trunk: TypeAlias = Callable[[Layers, Array, tuple[int, ...]], Array]
 

@@ -13,11 +13,6 @@ def names_a_file(reference: str) -> bool:
     return reference.rpartition(":")[0].endswith(".py")
 
 
-def function_name(function: Callable[..., Any]) -> str:
-    """What files call a user's function. It is named, never stored."""
-    return f"custom:{getattr(function, '__name__', type(function).__name__)}"
-
-
 def load_function(reference: str) -> Callable[..., Any]:
     """Run the file, and return what it calls by that name."""
     if not names_a_file(reference):

@@ -12,8 +12,8 @@ from softac import __version__
 from softac.core.config import Config
 from softac.core.errors import SoftacError
 from softac.core.files import write_atomically, writing
+from softac.core.kinds import function_name
 from softac.core.trunks import trunk_name
-from softac.core.user_code import function_name
 from softac.deploy.actor import Actor
 from softac.deploy.policy_file import path_in_run, write_actor
 
