@@ -1,0 +1,1 @@
+"""Stable-Baselines3's files, read without torch and without running their pickles."""
