@@ -2,7 +2,7 @@
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
 
 import softac
 from softac.core.config import Config
@@ -85,3 +85,92 @@ class OddUnitsPendulum(gymnasium.Env):
     def step(self, action):
         observation, reward, *rest = self.inner.step(action)
         return observation * self.units + self.offsets, reward * self.reward_unit, *rest
+
+
+class Sampler(gymnasium.Env):
+    """Shows random members of its observation space, and insists on members of its action space."""
+
+    def __init__(self, observation_space=None, action_space=None, reward=lambda seen, action: 0.0):
+        self.observation_space = (
+            Box(-1, 1, (2,)) if observation_space is None else observation_space
+        )
+        self.action_space = Box(-1, 1, (1,)) if action_space is None else action_space
+        self.reward, self.actions = reward, []
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        self.seen, self.t = self.observe(), 0
+        return self.seen, {}
+
+    def observe(self):
+        return self.observation_space.sample()
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.actions.append(action)
+        reward, self.seen, self.t = self.reward(self.seen, action), self.observe(), self.t + 1
+        return self.seen, reward, False, self.t == 7, {}
+
+
+class Masked(Sampler):
+    """Pays the action's number. A random half is legal, and anything else is an error."""
+
+    def __init__(self, options=4):
+        seen = Dict(action_mask=MultiBinary(options), noise=Box(-1, 1, (1,)))
+        super().__init__(seen, Discrete(options), lambda seen, action: float(action))
+
+    def observe(self):
+        seen = super().observe()
+        seen["action_mask"][0] = not seen["action_mask"][1:].any()
+        return seen
+
+    def step(self, action):
+        assert self.seen["action_mask"][action]
+        return super().step(action)
+
+
+class Bits(gymnasium.Env):
+    """Flip bits until they match the goal. Its goal functions take no batches."""
+
+    def __init__(self, size=4):
+        self.size, self.action_space = size, Discrete(size)
+        keys = ("observation", "achieved_goal", "desired_goal")
+        self.observation_space = Dict({key: MultiBinary(size) for key in keys})
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        (self.bits, self.goal), self.t = self.np_random.integers(2, size=(2, self.size)), 0
+        return self.observe(), {}
+
+    def observe(self):
+        return {"observation": self.bits, "achieved_goal": self.bits, "desired_goal": self.goal}
+
+    def step(self, action):
+        self.bits, self.t = self.bits ^ (np.arange(self.size) == action), self.t + 1
+        goals = self.bits, self.goal, {}
+        outcome = self.compute_reward(*goals), self.compute_terminated(*goals)
+        return self.observe(), *outcome, self.t == self.size, {}
+
+    def compute_reward(self, achieved, desired, info):
+        return float(self.compute_terminated(achieved, desired, info)) - 1
+
+    def compute_terminated(self, achieved, desired, info):
+        return bool(np.all(achieved == desired))
+
+
+def replay_of(agent):
+    return agent._trainer.collector.replay
+
+
+def recorded(env, steps, seed=0):
+    """Random steps of a flat env, in the form of demonstrations."""
+    (observation, _), rows = env.reset(seed=seed), []
+    env.action_space.seed(seed)
+    for _ in range(steps):
+        action = env.action_space.sample()
+        arrival, reward, terminated, truncated, _ = env.step(action)
+        rows.append((observation, action, reward, arrival, terminated, truncated))
+        observation = env.reset()[0] if terminated or truncated else arrival
+    keys = "observations actions rewards next_observations terminations truncations"
+    return dict(zip(keys.split(), map(np.array, zip(*rows, strict=True)), strict=True))

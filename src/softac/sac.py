@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
@@ -93,11 +93,13 @@ class SAC:
     @property
     def updates(self) -> int:
         """Critic updates made so far. They come in whole chunks."""
+        self._trainer.settle()
         return self._pipeline.updates
 
     @property
     def policy(self) -> Policy:
         """The policy as it is now."""
+        self._trainer.settle()
         return Policy(self._pipeline.actor, self._acting_rng)
 
     def learn(self, steps: int, callback: Callback | Sequence[Callback] = ()) -> Self:
@@ -142,6 +144,7 @@ class SAC:
         self._require_open()
         if isinstance(self._driver, Stepper) and self._envs.shared:
             self._driver.abandon_episodes()
+        self._trainer.settle()
         return evaluate(self._pipeline.actor, self._envs.evaluation, episodes)
 
     def q_values(self, observation: Any, action: Any) -> np.float64 | HostArray:
@@ -157,13 +160,17 @@ class SAC:
                 "Pass one action for each observation."
             )
         recent = space.read(observation, shape, "The observation").map(lambda rows: rows[:, None])
+        self._trainer.settle()
         values = self._pipeline.q_values(recent, actions.read(action, shape, "The action"))
         return values if shape else np.float64(values[0])
 
     def close(self) -> None:
         """Close the envs that softac built. The policy stays usable."""
-        self._closed = True
-        self._envs.close()
+        was_open, self._closed = not self._closed, True
+        with closing(self._envs):
+            if was_open and isinstance(self._driver, Plant):
+                self._pipeline.wait()
+                self._recorder.at_end(new_steps=0)
 
     def __enter__(self) -> Self:
         return self

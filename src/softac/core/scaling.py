@@ -35,8 +35,9 @@ class ObservationStatistics:
     The replay stores those offsets too, so float32 keeps a small signal on a large constant.
     """
 
-    def __init__(self, measured: int) -> None:
-        """Only the first `measured` columns count. The rest are left as they are."""
+    def __init__(self, measured: int, twins: tuple[slice, slice] | None = None) -> None:
+        """Only the first `measured` columns count. `twins` are columns that share statistics."""
+        self._twins = twins
         self.origin: HostArray | None = None
         self._measured = measured
         self._waiting: list[HostArray] = []
@@ -49,6 +50,8 @@ class ObservationStatistics:
         if self.origin is None:
             self.origin = observations[:1].copy()
             self.origin[:, self._measured :] = 0
+            if self._twins:
+                self.origin[:, self._twins[1]] = self.origin[:, self._twins[0]]
         if len(self._waiting) == _BLOCK:
             self._fold()
         offsets: HostArray = observations - self.origin
@@ -59,11 +62,17 @@ class ObservationStatistics:
         """One for raw observations, and one for offsets."""
         self._fold()
         assert self.origin is not None
-        std = np.sqrt(self._squared_deviations / self._count)
+        mean, variance = self._mean.copy(), self._squared_deviations / self._count
+        if self._twins:
+            a, b = self._twins
+            between = ((mean[:, a] - mean[:, b]) / 2) ** 2
+            variance[:, a] = variance[:, b] = (variance[:, a] + variance[:, b]) / 2 + between
+            mean[:, a] = mean[:, b] = (mean[:, a] + mean[:, b]) / 2
+        std = np.sqrt(variance)
         inverse_std = 1 / np.where(std > _LEAST_STD, std, np.inf)
         return (
-            Standardiser(self.origin[:, : self._measured] + self._mean, inverse_std),
-            Standardiser(self._mean.astype(np.float32), inverse_std.astype(np.float32)),
+            Standardiser(self.origin[:, : self._measured] + mean, inverse_std),
+            Standardiser(mean.astype(np.float32), inverse_std.astype(np.float32)),
         )
 
     def _fold(self) -> None:

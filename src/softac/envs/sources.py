@@ -55,7 +55,8 @@ def make_env(source: EnvSource, kwargs: dict[str, Any] | None = None) -> Env | V
 
 def _call(function: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
     try:
-        inspect.signature(function).bind(**kwargs)
+        with suppress(ValueError):  # a compiled function may have no signature
+            inspect.signature(function).bind(**kwargs)
     except TypeError as error:
         raise SoftacError(f"Cannot build the env: {error}. Check env_kwargs.") from None
     return function(**kwargs)

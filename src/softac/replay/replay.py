@@ -24,7 +24,7 @@ class Replay:
         self._config, self._interface = config, interface
         space = interface.observations
         share = USUAL_HINDSIGHT if config.hindsight == "auto" else config.hindsight
-        self.hindsight = Hindsight(goals, space, share, config.gamma) if goals and share else None
+        self.hindsight = Hindsight(goals, space, share, config.gamma) if goals else None
         goal_columns = self.hindsight.columns if self.hindsight else 0
         self.ring = Ring(int(config.buffer_size), interface, config.num_envs, goal_columns)
         self.demonstrations: Ring | None = None
@@ -32,7 +32,11 @@ class Replay:
             Priorities(config, self.ring) if config.sampling == "prioritized" else None
         )
         standardises = config.normalize_observations and space.measured > 0
-        self.observations = ObservationStatistics(space.measured) if standardises else None
+        # Relabelling puts achieved goals where desired ones were, even if those never vary.
+        twins = None
+        if goals and goals.achieved.kind == "numbers":
+            twins = space.columns[goals.achieved], space.columns[goals.desired]
+        self.observations = ObservationStatistics(space.measured, twins) if standardises else None
         self.returns = ReturnStatistics(config.gamma)
 
     def start(self, lane: int, observation: Observation) -> None:

@@ -85,8 +85,7 @@ class Recorder:
 
     def _record(self, with_evaluation: bool) -> None:
         config, collector, pipeline = self._config, self._trainer.collector, self._trainer.pipeline
-        if not config.realtime:
-            pipeline.wait()
+        self._trainer.settle()
         self.save_latest()
         self._recorded = self._trainer.steps
         row = {

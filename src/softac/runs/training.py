@@ -61,6 +61,11 @@ class Trainer:
             pipeline.wait(leaving=1)
             self._hand_over()
 
+    def settle(self) -> None:
+        """Wait for the chunks in flight, unless in real time."""
+        if not self.config.realtime:
+            self.pipeline.wait()
+
     def _chunk_is_due(self) -> bool:
         if self._updates_from is None:
             return False
