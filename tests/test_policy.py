@@ -63,6 +63,15 @@ def test_a_policy_of_format_version_1_still_opens():
     np.testing.assert_allclose(actions, expected["actions"], atol=1e-5)
 
 
+def test_a_policy_of_format_version_2_still_opens():
+    expected = json.loads((STORED / "policy-v2.json").read_text())
+    controller = softac.load_policy(STORED / "policy-v2.safetensors").controller()
+    for seen, action in zip(expected["observations"], expected["actions"], strict=True):
+        found = controller.act(seen | {"camera": np.full((1, 16, 16), seen["camera"], np.uint8)})
+        assert found["gear"] == action["gear"]
+        np.testing.assert_allclose(found["throttle"], action["throttle"], atol=1e-3)
+
+
 def test_a_damaged_file_is_refused_or_acts_the_same(saved, tmp_path):
     rng, content, path = np.random.default_rng(0), saved.read_bytes(), tmp_path / "damaged"
     expected, refusals = softac.load_policy(saved).act(OBSERVATIONS), 0

@@ -160,7 +160,7 @@ class Bits(gymnasium.Env):
 
 
 def replay_of(agent):
-    return agent._trainer.collector.replay
+    return agent._run.replay
 
 
 def recorded(env, steps, seed=0):

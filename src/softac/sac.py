@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,25 +12,18 @@ from softac.core.config import Config
 from softac.core.errors import SoftacError
 from softac.core.kinds import FUNCTION, count
 from softac.core.presets import changed_settings, make_config
-from softac.core.randomness import Purpose, generator
 from softac.core.types import HostArray
 from softac.deploy.policy import Policy
 from softac.envs.datasets import as_transitions
 from softac.envs.sources import EnvSource, Spaces
-from softac.learner.model import Model
-from softac.replay.replay import Replay
-from softac.runs.collector import Collector
 from softac.runs.environments import Environments
 from softac.runs.evaluation import Evaluation, evaluate
 from softac.runs.fitting import fit_config, refuse_unfit
-from softac.runs.folder import RunFolder
-from softac.runs.hardware import enable_compile_cache
 from softac.runs.loop import Callback, learn
-from softac.runs.pipeline import Pipeline
 from softac.runs.plant import Plant
-from softac.runs.recorder import Recorder, evaluates
+from softac.runs.resuming import resume
+from softac.runs.run import Run
 from softac.runs.stepping import Stepper
-from softac.runs.training import Trainer
 
 
 class SAC:
@@ -41,7 +34,7 @@ class SAC:
             makes one. Or `Spaces`, for a plant that calls `act` and `observe`.
         preset: The recipe to start from; `softac presets` lists them.
         seed: On one machine, the same seed gives the same bits.
-        run_dir: A new folder for the config, metrics and policies. Without it none are written.
+        run_dir: A new folder for metrics, policies and checkpoints. Without it none are written.
         eval_env: Where to evaluate. By default a second env is built, if `env` allows it.
         **settings: Changes to the preset, such as `gamma=0.98`; see `softac train --help`.
     """
@@ -57,33 +50,58 @@ class SAC:
         **settings: Any,
     ) -> None:
         config = make_config(preset, {"seed": seed, **settings})
-        self._envs = envs = Environments(env, eval_env, config)
-        self._closed = False
+        envs = Environments(env, eval_env, config)
         with ExitStack() as on_refusal:
             on_refusal.callback(envs.close)
             refuse_unfit(config, changed_settings(preset, config), envs)
-            self._config = config = fit_config(config, envs)
-            evaluating = evaluates(config, envs, has_folder=run_dir is not None)
-            model = Model(config, envs.interface)
-            replay = Replay(config, envs.interface, envs.goals)
-            collector = Collector(config, envs.interface, replay, model.policy_head.noise_size)
-            enable_compile_cache()
-            self._pipeline = Pipeline(model, envs.name)
-            self._trainer = trainer = Trainer(config, envs.interface, collector, self._pipeline)
-            self._driver = Stepper(trainer, envs.training) if envs.training else Plant(trainer)
-            folder = None
+            run = Run(preset, fit_config(config, envs), envs, has_folder=run_dir is not None)
             if run_dir is not None:  # last, once nothing else can refuse
-                # Absolute, so that the run stays put if the program changes directory.
-                path = Path(run_dir).expanduser().absolute()
-                folder = RunFolder(path, envs.name.name, preset, config)
-            self._recorder = Recorder(trainer, envs, folder, evaluating)
+                run.record_in(_located(run_dir))
             on_refusal.pop_all()
-        self._acting_rng = generator(config.seed, Purpose.ACTING)
+        self._adopt(run)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        env: EnvSource | Spaces | None = None,
+        *,
+        run_dir: str | os.PathLike[str] | None = None,
+        eval_env: EnvSource | None = None,
+        keep_replay: bool = True,
+        **settings: Any,
+    ) -> Self:
+        """Open a run folder, or what `save` wrote. It runs no stored code.
+
+        Args:
+            env: Needed unless the agent was built from a plain, registered id.
+            run_dir: Where to record from here on. By default a run goes on in its own folder,
+                unless it is changed by another env, by `settings` or by dropping the replay.
+            keep_replay: Whether to keep the agent's own steps. Demonstrations always stay.
+            **settings: Changes to the saved ones; also your own `trunk`, if it had one.
+        """
+        agent, folder = cls.__new__(cls), None if run_dir is None else _located(run_dir)
+        agent._adopt(resume(_located(path), env, eval_env, folder, keep_replay, settings))
+        return agent
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that is needed to go on, into a new folder or one that is this agent's."""
+        self._run.save(_located(path))
+
+    def _adopt(self, run: Run) -> None:
+        self._run, self._envs, self._trainer, self._pipeline = (
+            run,
+            run.envs,
+            run.trainer,
+            run.pipeline,
+        )
+        self._closed = False
+        self._hold: ExitStack | None = None  # of the folder, while a plant trains
 
     @property
     def config(self) -> Config:
         """Every setting, as it is used."""
-        return self._config
+        return self._run.config
 
     @property
     def steps(self) -> int:
@@ -100,20 +118,23 @@ class SAC:
     def policy(self) -> Policy:
         """The policy as it is now."""
         self._trainer.settle()
-        return Policy(self._pipeline.actor, self._acting_rng)
+        return Policy(self._pipeline.actor, self._run.acting_rng)
 
     def learn(self, steps: int, callback: Callback | Sequence[Callback] = ()) -> Self:
         """Collect `steps` more transitions, and learn from them.
 
         Each `callback` is given a `Status` after every step, and may call its `stop`.
         """
-        steps = count(0).check("steps", steps)
+        return self.learn_until(self._stepper().target + count(0).check("steps", steps), callback)
+
+    def learn_until(
+        self, total: int | None = None, callback: Callback | Sequence[Callback] = ()
+    ) -> Self:
+        """Learn until `steps` is `total`: by default, where an interrupted `learn` was heading."""
+        stepper = self._stepper()
+        total = stepper.planned if total is None else count(0).check("total", total)
         given = callback if isinstance(callback, Sequence) else [callback]
-        callbacks = [FUNCTION.check("A callback", each) for each in given]
-        self._require_open()
-        if not isinstance(self._driver, Stepper):
-            raise SoftacError("An agent made from Spaces has no env to step. Use act and observe.")
-        learn(self._driver, steps, self._recorder, callbacks)
+        learn(self._run, stepper, total, [FUNCTION.check("A callback", each) for each in given])
         return self
 
     def act(self, observation: Any) -> Any:
@@ -125,7 +146,7 @@ class SAC:
     ) -> None:
         """Store the outcome of the last `act`, and learn."""
         self._plant().observe(next_observation, reward, terminated, truncated)
-        self._recorder.after_step()
+        self._run.after_step()
 
     def add_demonstrations(self, data: Any) -> Self:
         """Keep recorded transitions, in the env's units, and mix them into every batch.
@@ -133,7 +154,7 @@ class SAC:
         `data` is a Minari dataset or a local one's id, or else a mapping or an .npz file of equally
         long arrays: observations, actions, rewards, next_observations, terminations, truncations.
         """
-        self._trainer.collector.replay.add_demonstrations(as_transitions(data))
+        self._run.replay.add_demonstrations(as_transitions(data))
         return self
 
     def evaluate(self, episodes: int = 10) -> Evaluation:
@@ -142,8 +163,8 @@ class SAC:
         An agent with a lone env instance borrows it, and its open episode ends as truncated.
         """
         self._require_open()
-        if isinstance(self._driver, Stepper) and self._envs.shared:
-            self._driver.abandon_episodes()
+        if isinstance(self._run.driver, Stepper) and self._envs.shared:
+            self._run.driver.abandon_episodes()
         self._trainer.settle()
         return evaluate(self._pipeline.actor, self._envs.evaluation, episodes)
 
@@ -165,12 +186,14 @@ class SAC:
         return values if shape else np.float64(values[0])
 
     def close(self) -> None:
-        """Close the envs that softac built. The policy stays usable."""
-        was_open, self._closed = not self._closed, True
-        with closing(self._envs):
-            if was_open and isinstance(self._driver, Plant):
+        """Close the envs that softac built; on a plant, save the run. The policy stays usable."""
+        hold, self._hold, self._closed = self._hold, None, True
+        self._run.leave_envs()
+        if hold is not None:
+            with hold:
                 self._pipeline.wait()
-                self._recorder.at_end(new_steps=0)
+                self._run.recorder.at_end(new_steps=0)
+                self._run.checkpoint()
 
     def __enter__(self) -> Self:
         return self
@@ -180,13 +203,26 @@ class SAC:
 
     def _plant(self) -> Plant:
         self._require_open()
-        if not isinstance(self._driver, Plant):
+        if not isinstance(self._run.driver, Plant):
             raise SoftacError(
                 "act and observe are for an agent made from softac.Spaces. This one steps its own "
                 "env: train it with learn, and ask agent.policy.act for actions."
             )
-        return self._driver
+        if self._hold is None:
+            self._hold = self._run.hold_folder()
+        return self._run.driver
+
+    def _stepper(self) -> Stepper:
+        self._require_open()
+        if not isinstance(self._run.driver, Stepper):
+            raise SoftacError("An agent made from Spaces has no env to step. Use act and observe.")
+        return self._run.driver
 
     def _require_open(self) -> None:
         if self._closed:
             raise SoftacError("This agent is closed, and so are its envs. Make a new one.")
+
+
+def _located(path: str | os.PathLike[str]) -> Path:
+    """In full, so that a run stays put if the program changes directory."""
+    return Path(path).expanduser().resolve()

@@ -9,7 +9,6 @@ import click
 
 import softac
 from softac.cli.flags import literal
-from softac.core.errors import SoftacError
 from softac.core.kinds import KEYWORDS
 from softac.core.user_code import load_function
 
@@ -37,12 +36,13 @@ def evaluate_command(
     # Imported here to keep Gymnasium out of `softac --help`.
     from softac.envs.building import make_fleet
     from softac.envs.checked import CheckedEnvs
+    from softac.envs.sources import safe_to_build
     from softac.envs.spaces import require_fit
     from softac.runs.evaluation import evaluate
 
     function = load_function(trunk) if trunk else None
     actor = softac.load_policy(dir_or_policy, best=best, trunk=function).actor
-    name = env or _safe_to_build(actor.env.name)
+    name = env or safe_to_build(actor.env.name, "--env")
     kwargs = actor.env.kwargs if name == actor.env.name else None
     if env_kwargs is not None:
         kwargs = KEYWORDS.check("--env-kwargs", env_kwargs)
@@ -52,15 +52,3 @@ def evaluate_command(
         result = evaluate(actor, CheckedEnvs(fleet, actor.interface), episodes)
     summary = {"mean": result.mean, "std": result.std, "returns": result.returns}
     click.echo(json.dumps(summary) if as_json else f"Evaluation: {result}")
-
-
-def _safe_to_build(recorded: str | None) -> str:
-    """A stored name is built only if it is a plain id: one with a colon would import code."""
-    if recorded is None:
-        raise SoftacError("This policy was trained on an env object. Name an env with --env.")
-    if ":" in recorded:
-        raise SoftacError(
-            f"This policy was trained on {recorded!r}. Building that runs its code, which softac "
-            "never does on a file's word. If you trust it, pass it again with --env."
-        )
-    return recorded

@@ -25,7 +25,7 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
-def setting_flags(**command_defaults: Any) -> list[click.Option]:
+def setting_flags(hidden: bool = False, **command_defaults: Any) -> list[click.Option]:
     """`command_defaults` are the values that the command puts in place of the preset's."""
     flags = []
     for name, setting in SETTINGS.items():
@@ -33,12 +33,18 @@ def setting_flags(**command_defaults: Any) -> list[click.Option]:
         shown = as_typed(command_defaults.get(name, getattr(PRESETS["default"], name)))
         text = f"{setting.meaning}  [{shown}]"
         if setting.kind is SWITCH:
-            flags.append(click.Option([f"--{flag}/--no-{flag}"], help=text))
+            flags.append(click.Option([f"--{flag}/--no-{flag}"], help=text, hidden=hidden))
         elif setting.kind is KEYS:
-            flags.append(click.Option([f"--{flag}"], type=_names, metavar="KEY,KEY", help=text))
+            flags.append(
+                click.Option(
+                    [f"--{flag}"], type=_names, metavar="KEY,KEY", help=text, hidden=hidden
+                )
+            )
         else:
             metavar = "|".join(setting.kind.words) or "VALUE"
-            flags.append(click.Option([f"--{flag}"], type=literal, metavar=metavar, help=text))
+            flags.append(
+                click.Option([f"--{flag}"], type=literal, metavar=metavar, help=text, hidden=hidden)
+            )
     return flags
 
 

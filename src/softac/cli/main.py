@@ -6,7 +6,10 @@ import click
 
 from softac import __version__
 from softac.cli.evaluate import evaluate_command
+from softac.cli.export import export_command
+from softac.cli.import_sb3 import import_sb3_command
 from softac.cli.presets import presets_command
+from softac.cli.resume import resume_command
 from softac.cli.train import train_command
 from softac.core.errors import SoftacError
 
@@ -25,9 +28,16 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[train_command, evaluate_command, presets_command],
+    commands=[
+        train_command,
+        resume_command,
+        evaluate_command,
+        export_command,
+        import_sb3_command,
+        presets_command,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__)
 def main() -> None:
-    """Soft Actor-Critic: train a policy on a Gymnasium env, and evaluate it."""
+    """Soft Actor-Critic: train a policy on a Gymnasium env, evaluate it, and export it."""

@@ -12,7 +12,7 @@ import softac
 from softac.cli.flags import given_settings, literal, setting_flags
 from softac.core.kinds import count
 
-_COMMAND_DEFAULTS: dict[str, Any] = {"progress": True}
+COMMAND_DEFAULTS: dict[str, Any] = {"progress": True}
 _INTERRUPTED = 130
 
 
@@ -41,22 +41,32 @@ def train_command(
     default preset's values.
     """
     steps = count(1).check("--steps", steps)
-    settings = _COMMAND_DEFAULTS | given_settings(context)
+    settings = COMMAND_DEFAULTS | given_settings(context)
     run_dir = run_dir or _new_run_dir(env)
     with softac.SAC(env, preset=preset, run_dir=run_dir, **settings) as agent:
-        try:
-            if demonstrations:
-                agent.add_demonstrations(demonstrations)
-            agent.learn(steps)
-            click.echo(f"Evaluation: {agent.evaluate(agent.config.eval_episodes)}")
-        except KeyboardInterrupt:
-            click.echo(f"Interrupted at step {agent.steps}. The latest policy is saved.", err=True)
-            context.exit(_INTERRUPTED)
-        finally:
-            click.echo(f"Run: {run_dir}")
+        if demonstrations:
+            agent.add_demonstrations(demonstrations)
+        train_until(agent, steps, run_dir)
 
 
-train_command.params += setting_flags(**_COMMAND_DEFAULTS)
+train_command.params += setting_flags(**COMMAND_DEFAULTS)
+
+
+def train_until(agent: "softac.SAC", total: int | None, run_dir: Path) -> None:
+    try:
+        agent.learn_until(total)
+        click.echo(f"Evaluation: {agent.evaluate(agent.config.eval_episodes)}")
+    except (KeyboardInterrupt, SystemExit) as stop:
+        saved = (
+            "Go on with `softac resume`."
+            if agent.config.checkpoint_seconds
+            else "The latest policy is saved."
+        )
+        news = getattr(stop, "__notes__", [saved])[-1]
+        click.echo(f"Interrupted at step {agent.steps}. {news}", err=True)
+        raise SystemExit(getattr(stop, "code", _INTERRUPTED)) from None
+    finally:
+        click.echo(f"Run: {run_dir}")
 
 
 def _new_run_dir(env: str) -> Path:

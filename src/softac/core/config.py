@@ -24,7 +24,7 @@ from softac.core.kinds import (
     number,
 )
 from softac.core.layers import BATCH_NORMS
-from softac.core.trunks import TRUNKS, Trunk
+from softac.core.trunks import TRAINING_TRUNKS, Trunk
 
 Auto = Literal["auto"]
 
@@ -69,7 +69,7 @@ class Config:
         -1.0, number(), "An automatic target entropy is this times the number of action entries."
     )
     discrete_entropy: float = setting(
-        0.3, SHARE, "For discrete actions it is this share of the legal ones' greatest entropy."
+        0.45, SHARE, "For discrete actions it is this share of the legal ones' greatest entropy."
     )
 
     # Optimisation
@@ -101,7 +101,9 @@ class Config:
     )
 
     # Networks
-    trunk: str | Trunk = setting("mlp", choice(*TRUNKS).or_function(), "Every network's body.")
+    trunk: str | Trunk = setting(
+        "mlp", choice(*TRAINING_TRUNKS).or_function(), "Every network's body."
+    )
     actor_layers: tuple[int, ...] = setting(
         (256, 256), WIDTHS, "The width of each of the actor's layers or residual blocks."
     )
@@ -249,6 +251,11 @@ class Config:
         20_000, count(0), "Steps between a run folder's evaluations; 0 turns them off."
     )
     eval_episodes: int = setting(10, count(1), "Episodes in each of those evaluations.")
+    checkpoint_seconds: float = setting(
+        15.0,
+        NOT_NEGATIVE,
+        "Time between a run folder's checkpoints, or more if saving is slow; 0 turns them off.",
+    )
     target_return: float | None = setting(
         None, number().or_word(None), "Stop once an evaluation's mean return reaches this."
     )

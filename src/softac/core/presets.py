@@ -193,14 +193,18 @@ SUMMARIES = {
 def make_config(preset: str, settings: Mapping[str, Any]) -> Config:
     """The preset with `settings` laid over it, if they can work and each has an effect."""
     base = PRESETS[choice(*PRESETS).check("preset", preset)]
-    for name in settings:
-        if name not in SETTINGS:
-            hint = suggestion(name, SETTINGS) or " `softac train --help` lists them all."
-            raise SoftacError(f"There is no setting {name!r}.{hint}")
+    require_known(settings)
     config = replace(base, **settings)
     refuse_conflicts(config)
     refuse_idle(config, changed_settings(preset, config))
     return config
+
+
+def require_known(settings: Mapping[str, Any]) -> None:
+    for name in settings:
+        if name not in SETTINGS:
+            hint = suggestion(name, SETTINGS) or " `softac train --help` lists them all."
+            raise SoftacError(f"There is no setting {name!r}.{hint}")
 
 
 def changed_settings(preset: str, config: Config) -> list[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softac.core.saving import Saved, Snapshot
 from softac.core.types import Array, HostArray, Namespace
 
 OBSERVATION_CLIP = 10.0
@@ -29,11 +30,13 @@ def standardise(xp: Namespace, standardiser: Standardiser | None, observations: 
     return observations.astype(xp.float32)
 
 
-class ObservationStatistics:
+class ObservationStatistics(Saved):
     """Mean and variance of each feature, measured from the first observation seen.
 
     The replay stores those offsets too, so float32 keeps a small signal on a large constant.
     """
+
+    SAVED = ("origin", "_waiting", "_count", "_mean", "_squared_deviations")
 
     def __init__(self, measured: int, twins: tuple[slice, slice] | None = None) -> None:
         """Only the first `measured` columns count. `twins` are columns that share statistics."""
@@ -56,6 +59,8 @@ class ObservationStatistics:
             self._fold()
         offsets: HostArray = observations - self.origin
         self._waiting.append(offsets)
+        if len(offsets) > 1:  # demonstrations, which are too many to keep waiting
+            self._fold()
         return offsets
 
     def standardisers(self) -> tuple[Standardiser, Standardiser]:
@@ -88,8 +93,10 @@ class ObservationStatistics:
         self._count += len(block)
 
 
-class ReturnStatistics:
+class ReturnStatistics(Saved):
     """Spread and extreme of the running discounted return, which set the reward scale."""
+
+    SAVED = ("_largest", "_count", "_mean", "_squared_deviations")
 
     def __init__(self, gamma: float) -> None:
         self._gamma = gamma
@@ -115,6 +122,13 @@ class ReturnStatistics:
         if not terminated and share_seen > 0:
             # Values bootstrap past a time limit, so they include what the limit cut off.
             self._largest = max(self._largest, abs(running) / share_seen)
+
+    def snapshot(self) -> Snapshot:
+        return super().snapshot() | {"open": list(self._open.items())}
+
+    def restore(self, snapshot: Snapshot) -> None:
+        super().restore(snapshot)
+        self._open = {lane: (running, steps) for lane, (running, steps) in snapshot["open"]}
 
     @property
     def scale(self) -> float:

@@ -48,7 +48,7 @@ def write_actor(path: Path, actor: Actor) -> None:
         "encoder": vars(actor.encoder),
         "network": {**vars(actor.network), "trunk": trunk_name(actor.network.trunk)},
         "gaussians": vars(actor.head.gaussians),
-        "probe": _probe(actor),
+        "probe": probe(actor),
     }
     metadata = {_KEY: json.dumps({**header, "sha256": _checksum(header, arrays)})}
     write_atomically(path, safetensors.numpy.save(arrays, metadata))
@@ -90,18 +90,21 @@ def _require_trunk(path: Path, header: dict[str, Any], actor: Actor) -> None:
             f"{path} was trained with the trunk {recorded!r}, and files hold no code. "
             "Pass it again: load_policy(path, trunk=...), or --trunk FILE.py:NAME."
         )
-    try:
-        same = np.allclose(_probe(actor), header["probe"], rtol=1e-3, atol=1e-4)
-    except (LookupError, ValueError):
-        same = False
-    if not same:
+    if not gives_probe(actor, header["probe"]):
         raise SoftacError(
             f"{path} was trained with the trunk {recorded!r}, and the one given computes "
             "something else. Pass the trunk as it was in training."
         )
 
 
-def _probe(actor: Actor) -> list[float]:
+def gives_probe(actor: Actor, recorded: list[float]) -> bool:
+    try:
+        return np.allclose(probe(actor), recorded, rtol=1e-3, atol=1e-4)
+    except (LookupError, ValueError):
+        return False
+
+
+def probe(actor: Actor) -> list[float]:
     """The network's output on fixed inputs, by which a trunk can be recognised."""
     width = actor.encoder.inputs(actor.interface.observations)
     inputs = np.sin(np.arange(4 * width, dtype=np.float32))

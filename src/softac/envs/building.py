@@ -12,6 +12,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 
 from softac.core.errors import SoftacError
 from softac.envs.fleets import Fleet, InProcess, Vectorised
+from softac.envs.rewinding import Rewindable
 from softac.envs.sources import Env, EnvSource, is_instance, make_env
 
 
@@ -33,7 +34,7 @@ def make_fleet(
                 raise SoftacError(
                     "num_envs and env_workers have no effect on a vector env. Leave them out."
                 )
-            fleet: Fleet = Vectorised(first)
+            fleet: Fleet = Vectorised(first, rewindable=False)
         elif is_instance(source) and (workers or lanes > 1):
             raise SoftacError(
                 "num_envs and env_workers need an id or a function that makes the env: an "
@@ -43,12 +44,15 @@ def make_fleet(
             on_refusal.close()
             pool = _spawn(source, kwargs, lanes)
             on_refusal.callback(pool.close)
-            fleet = Vectorised(pool)
+            fleet = Vectorised(pool, rewindable=True)
         else:
             envs = [first, *(make() for _ in range(lanes - 1))]
             if len({id(env.unwrapped) for env in envs}) < lanes:
                 raise SoftacError("num_envs needs a function that makes a new env at each call.")
-            fleet = InProcess(envs)
+            built = not is_instance(source)
+            if built:
+                envs = [Rewindable(env, lane) for lane, env in enumerate(envs)]
+            fleet = InProcess(envs, rewindable=built)
         on_refusal.pop_all()
     return fleet
 
@@ -59,7 +63,9 @@ def _spawn(source: EnvSource, kwargs: dict[str, Any] | None, lanes: int) -> Asyn
     make = partial(_make_in_worker, os.getpid(), source, spec, kwargs)
     try:
         return AsyncVectorEnv(
-            [make] * lanes, context="spawn", autoreset_mode=AutoresetMode.DISABLED
+            [partial(make, lane) for lane in range(lanes)],
+            context="spawn",
+            autoreset_mode=AutoresetMode.DISABLED,
         )
     except (EOFError, ConnectionError) as error:
         raise SoftacError(
@@ -69,7 +75,7 @@ def _spawn(source: EnvSource, kwargs: dict[str, Any] | None, lanes: int) -> Asyn
 
 
 def _make_in_worker(
-    parent: int, source: EnvSource, spec: EnvSpec | None, kwargs: dict[str, Any] | None
+    parent: int, source: EnvSource, spec: EnvSpec | None, kwargs: dict[str, Any] | None, lane: int
 ) -> Env:
     if os.getpid() != parent:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides how a run ends
@@ -77,4 +83,4 @@ def _make_in_worker(
             gymnasium.registry.setdefault(spec.id, spec)
     env = make_env(source, kwargs)
     assert isinstance(env, gymnasium.Env)
-    return env
+    return Rewindable(env, lane)

@@ -1,13 +1,18 @@
 """Envs whose every answer is checked and copied before anything else sees it."""
 
+import hashlib
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from softac.core.errors import SoftacError
 from softac.core.interface import Interface
 from softac.core.leaves import LARGEST, as_numbers
+from softac.core.saving import Snapshot
 from softac.core.types import HostArray, Observation
 from softac.envs.fleets import Fleet
 
+LONGEST_REWIND = 100_000  # env steps
 _WHAT = "the observation"
 
 
@@ -27,6 +32,8 @@ class CheckedEnvs:
         # As the env declares it, or else as the first truncation shows it.
         self.time_limit: int | None = declared_time_limit(fleet)
         self.episode_steps = [0] * fleet.lanes
+        self._seen: list[Any] = [None] * fleet.lanes  # as `latest`, but also in ended episodes
+        self._actions = [bytearray() for _ in range(fleet.lanes)]  # of each episode, to rewind it
 
     def begin(self, seed: int | None, steps: int) -> dict[int, Observation]:
         """The episodes that start now. A seed restarts them all."""
@@ -37,7 +44,8 @@ class CheckedEnvs:
             for lane, answer in self.fleet.begin(seed).items():
                 self.latest[lane], _ = _unpack(answer, "reset", ("observation", "info"))
                 starts[lane] = read_start(self._interface, self.latest[lane])
-                self.episode_steps[lane] = 0
+                self.episode_steps[lane], self._seen[lane] = 0, self.latest[lane]
+                self._actions[lane].clear()
         except SoftacError as error:
             which = "" if lane is None else f" of env {lane}"
             raise SoftacError(
@@ -53,7 +61,9 @@ class CheckedEnvs:
                 self.episode_steps[lane] += 1
                 names = ("observation", "reward", "terminated", "truncated", "info")
                 checked[lane] = read_step(self._interface, *_unpack(answer, "step", names)[:-1])
-                self.latest[lane] = answer[0]
+                self.latest[lane] = self._seen[lane] = answer[0]
+                if self.fleet.rewindable and self.episode_steps[lane] <= LONGEST_REWIND:
+                    self._actions[lane] += actions[lane].tobytes()
         except SoftacError as error:
             which = ""
             if lane is not None:
@@ -69,6 +79,39 @@ class CheckedEnvs:
                 if step.truncated and self.time_limit is None:
                     self.time_limit = self.episode_steps[lane]
         return checked
+
+    def snapshot(self) -> Snapshot | None:
+        """What `rewind` needs. None if the envs cannot be rewound."""
+        if not self.fleet.rewindable or max(self.episode_steps) > LONGEST_REWIND:
+            return None
+        return {
+            "bookmarks": list(self.fleet.call("bookmark")),
+            "actions": [np.frombuffer(bytes(taken), np.float32) for taken in self._actions],
+            "observations": [self._digest(seen) for seen in self._seen],
+            "open": list(self.latest),
+        }
+
+    def rewind(self, snapshot: Snapshot) -> bool:
+        """Play each lane's last episode again. Did they all arrive where they were?"""
+        space = self._interface.actions
+        taken = [actions.reshape(-1, 1, space.columns) for actions in snapshot["actions"]]
+        actions = [[space.to_env(row) for row in rows] for rows in taken]
+        results = self.fleet.call("rewind", list(zip(snapshot["bookmarks"], actions, strict=True)))
+        for lane, (observation, agrees) in enumerate(results):
+            if not agrees or self._digest(observation) != snapshot["observations"][lane]:
+                return False
+        for lane, (observation, _) in enumerate(results):
+            self._seen[lane], self._actions[lane] = observation, bytearray(taken[lane].tobytes())
+            self.episode_steps[lane] = len(taken[lane])
+            if lane in snapshot["open"]:
+                self.latest[lane] = observation
+            else:
+                self.fleet.ended(lane)
+        return True
+
+    def _digest(self, observation: Any) -> str:
+        arrays = self._interface.observations.read(observation, (), _WHAT).arrays
+        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 def declared_time_limit(fleet: Fleet) -> int | None:

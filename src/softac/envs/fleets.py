@@ -3,7 +3,7 @@
 Each env is a lane. An env's answers come back as it gave them, by lane.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing import connection
 from typing import Any, Protocol
@@ -26,6 +26,7 @@ class Fleet(Protocol):
     spaces: Spaces
     specimen: Any  # one of the envs, for its attributes
     core: object  # the same for two fleets that step the same env
+    rewindable: bool  # only where softac built each env: an instance may be hardware
 
     def begin(self, seed: int | None) -> dict[int, Any]:
         """What `reset` gave, in the lanes where an episode starts now. A seed restarts them all."""
@@ -36,13 +37,17 @@ class Fleet(Protocol):
     def ended(self, lane: int) -> None:
         """Hear that the latest step ended this lane's episode."""
 
+    def call(self, method: str, *arguments: Any) -> Sequence[Any]:
+        """A method of `Rewindable`, in every lane."""
+
     def close(self) -> None: ...
 
 
 class InProcess:
     """Plain envs, stepped one after another."""
 
-    def __init__(self, envs: list[Env]) -> None:
+    def __init__(self, envs: list[Env], rewindable: bool) -> None:
+        self.rewindable = rewindable
         self.envs, self.lanes, self.specimen = envs, len(envs), envs[0]
         self.core: object = self.specimen.unwrapped
         names = Spaces._fields
@@ -65,6 +70,9 @@ class InProcess:
     def ended(self, lane: int) -> None:
         self._ended.append(lane)
 
+    def call(self, method: str, *arguments: Any) -> Sequence[Any]:
+        return [getattr(env, method)(*arguments) for env in self.envs]
+
     def close(self) -> None:
         for env in self.envs:
             env.close()
@@ -73,7 +81,8 @@ class InProcess:
 class Vectorised:
     """A Gymnasium vector env in any autoreset mode, or an envpool."""
 
-    def __init__(self, env: VectorEnv) -> None:
+    def __init__(self, env: VectorEnv, rewindable: bool) -> None:
+        self.rewindable = rewindable
         self.env, self.lanes, self._inner = env, env.num_envs, env.unwrapped
         self.core: object = self._inner
         self.spaces = Spaces(env.single_observation_space, env.single_action_space)
@@ -126,6 +135,11 @@ class Vectorised:
 
     def ended(self, lane: int) -> None:
         self._ended.append(lane)
+
+    def call(self, method: str, *arguments: Any) -> Sequence[Any]:
+        assert isinstance(self._inner, AsyncVectorEnv)
+        with self._watching_workers():
+            return self._inner.call(method, *arguments)
 
     def close(self) -> None:
         self.env.close()

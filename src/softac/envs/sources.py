@@ -31,6 +31,18 @@ def is_instance(source: object) -> bool:
     return isinstance(source, gymnasium.Env | gymnasium.vector.VectorEnv)
 
 
+def safe_to_build(recorded: str | None, remedy: str) -> str:
+    """A stored name is built only if it is a plain id: one with a colon would import code."""
+    if recorded is None:
+        raise SoftacError(f"This was trained on an env object. Name an env with {remedy}.")
+    if ":" in recorded:
+        raise SoftacError(
+            f"This was trained on {recorded!r}. Building that runs its code, which softac never "
+            f"does on a file's word. If you trust it, pass it again with {remedy}."
+        )
+    return recorded
+
+
 def make_env(source: EnvSource, kwargs: dict[str, Any] | None = None) -> Env | VectorEnv:
     env: Any = source
     if isinstance(source, str) and not names_a_file(source):

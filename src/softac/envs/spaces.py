@@ -32,37 +32,49 @@ def describe(spaces: Spaces, config: Config) -> Interface:
     return Interface.of(observed, acted, config.history, config.action_repeat)
 
 
+def require_same(ours: Interface, theirs: Interface) -> None:
+    """Refuse an env whose spaces are not those of a saved run. Their keys' order is free."""
+    observed = [[replace(leaf, dtype="") for leaf in i.observations.leaves] for i in (ours, theirs)]
+    sides = {"observation": observed, "action": [list(i.actions.leaves) for i in (ours, theirs)]}
+    for side, (saved, found) in sides.items():
+        for keys in {leaf.keys: None for leaf in (*saved, *found)}:
+            was, now = (next((x for x in some if x.keys == keys), None) for some in (saved, found))
+            if was != now:
+                _refuse(side, was, now)
+
+
 def require_fit(spaces: Spaces, interface: Interface) -> None:
     """Refuse an env in which a policy with this interface could not act."""
     observed = {leaf.keys: leaf for leaf in _leaves(spaces.observation_space, "observation")}
     acted = {leaf.keys: leaf for leaf in _leaves(spaces.action_space, "action")}
 
-    def refuse(side: str, ours: Leaf | None, theirs: Leaf | None) -> None:
-        leaf = ours or theirs
-        raise SoftacError(
-            f"The policy's {side}{leaf.subscript if leaf else ''} is {_spelled(ours)}, but this "
-            f"env's is {_spelled(theirs)}. Use an env with the spaces that it was trained on."
-        )
-
     for ours in interface.observations.leaves:
         theirs = observed.get(ours.keys)
         if not theirs or theirs.shape != ours.shape:
-            refuse("observation", ours, theirs)
+            _refuse("observation", ours, theirs)
         elif ours.kind == "image" and (ours.low, ours.high) != _image_range(theirs):
-            refuse("observation", ours, replace(theirs, kind="image"))
+            _refuse("observation", ours, replace(theirs, kind="image"))
         elif ours.kind != "mask" and _options(ours) != _options(theirs):
-            refuse("observation", ours, theirs)
+            _refuse("observation", ours, theirs)
     for ours in interface.actions.leaves:
         theirs = acted.pop(ours.keys, None)
         if not theirs or (theirs.kind, theirs.shape) != (ours.kind, ours.shape):
-            refuse("action", ours, theirs)
+            _refuse("action", ours, theirs)
         else:
             low, high = np.array([ours.low, ours.high]).astype(theirs.dtype)
             within = np.all(low >= theirs.low) and np.all(high <= theirs.high)
             if not within or _options(ours) != _options(theirs):
-                refuse("action", ours, theirs)
+                _refuse("action", ours, theirs)
     for theirs in acted.values():
-        refuse("action", None, theirs)
+        _refuse("action", None, theirs)
+
+
+def _refuse(side: str, ours: Leaf | None, theirs: Leaf | None) -> None:
+    leaf = ours or theirs
+    raise SoftacError(
+        f"The policy's {side}{leaf.subscript if leaf else ''} is {_spelled(ours)}, but this "
+        f"env's is {_spelled(theirs)}. Use an env with the spaces that it was trained on."
+    )
 
 
 def _options(leaf: Leaf) -> tuple[tuple[float, ...], ...]:
@@ -72,7 +84,8 @@ def _options(leaf: Leaf) -> tuple[tuple[float, ...], ...]:
 def _spelled(leaf: Leaf | None) -> str:
     if leaf is None:
         return "absent"
-    bounds = f" from {min(leaf.low):g} to {max(leaf.high):g}" if leaf.low else ""
+    low, high = (np.array2string(np.squeeze(b), threshold=8) for b in (leaf.low, leaf.high))
+    bounds = f" from {low} to {high}" if leaf.low else ""
     return f"{leaf.kind} of shape {leaf.shape}{bounds}"
 
 

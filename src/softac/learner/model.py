@@ -1,6 +1,6 @@
 """The networks and rules that a config chooses, so that the update need not know which."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import jax
 import jax.numpy as jnp
@@ -24,9 +24,16 @@ from softac.learner.temperature import make_temperature
 from softac.learner.values import Atoms, make_head
 
 FEW_OPTIONS = 8
+_UNREAD = (  # by an update
+    *("seed", "env_kwargs", "num_envs", "env_workers", "realtime", "buffer_size", "gamma"),
+    *("warmup_steps", "warmup_policy", "updates_per_step", "n_step", "target_return"),
+    *("log_every", "eval_every", "eval_episodes", "checkpoint_seconds", "progress"),
+)
 
 
 class Model:
+    """Equal models share their compiled programs."""
+
     def __init__(self, config: Config, interface: Interface) -> None:
         self.config = c = config
         self.interface, actions = interface, interface.actions
@@ -46,6 +53,19 @@ class Model:
         self._for_actor = make_reduction(c.actor_reduction, c.dropped_quantiles)
         matmul = mixed_matmul if c.precision == "bfloat16" else jnp.matmul
         self._mode = partial(Mode, matmul=matmul, stop_gradient=jax.lax.stop_gradient)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @cached_property
+    def _identity(self) -> tuple[object, ...]:
+        if callable(self.config.trunk):  # which may compute something else by now
+            return (object(),)
+        settings = vars(self.config)
+        return self.interface, *(settings[name] for name in settings if name not in _UNREAD)
 
     def features(self, standardiser: Standardiser | None, raw: Observation) -> Observation:
         space = self.interface.observations

@@ -27,16 +27,15 @@ def initial_state(model: Model) -> State:
 
     *trunk, head = model.actor.init(rng, model.visible_size, config)
     actor = [*trunk, model.policy_head.start(rng, head, config.initial_log_std)]
-    _require_traceable(model, actor)
+    if callable(config.trunk):
+        _require_traceable(model, actor)
     critics = ensemble(config.num_critics, model.observation_size + actions.inputs)
     value_network = ensemble(1, model.observation_size)
     encoders = model.encoder.init(rng, model.interface.observations)
     kinds = bool(actions.box.size) + bool(actions.choices.total)
     log_temperature = np.full(kinds, np.log(config.initial_temperature), np.float32)
     # One small program, where eager JAX would compile one for each array's shape.
-    state: State = jax.jit(partial(_assemble, model))(
-        actor, critics, value_network, encoders, log_temperature
-    )
+    state: State = _assemble(model, actor, critics, value_network, encoders, log_temperature)
     return state
 
 
@@ -52,6 +51,7 @@ def _require_traceable(model: Model, actor: Params) -> None:
         ) from error
 
 
+@partial(jax.jit, static_argnums=0)
 def _assemble(
     model: Model,
     actor: Params,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from softac.core.config import Config
+from softac.core.saving import Snapshot
 from softac.core.types import Array, HostArray, Namespace
 from softac.replay.ring import Ring
 
@@ -50,6 +51,17 @@ class Priorities:
         held = steps >= self._held.start
         self._set(steps[held], priority[held])
         self._highest = priority.max(initial=self._highest)
+
+    def snapshot(self) -> Snapshot:
+        held = self._tree[
+            self._leaves + np.arange(self._held.start, self._held.stop) % self._leaves
+        ]
+        return {"first": self._held.start, "priorities": held, "highest": float(self._highest)}
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._held = range(snapshot["first"], snapshot["first"] + len(snapshot["priorities"]))
+        self._set(np.arange(self._held.start, self._held.stop), snapshot["priorities"])
+        self._highest = snapshot["highest"]
 
     def _catch_up(self) -> None:
         """Forget the steps that have left the ring. New ones get the highest priority so far."""

@@ -1,12 +1,15 @@
 """Everything that is learned from: the steps, their statistics, and how they become batches."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from softac.core.config import Config
+from softac.core.errors import SoftacError
 from softac.core.goals import Goals
 from softac.core.interface import Interface
+from softac.core.saving import Snapshot
 from softac.core.scaling import ObservationStatistics, ReturnStatistics, Standardiser
 from softac.core.types import Batch, HostArray, Observation
 from softac.replay.demonstrations import extended, read_transitions
@@ -85,6 +88,48 @@ class Replay:
             any_ages = (shown.size * draws[:, own:]).astype(int)
             batch = _joined(batch, self._batch(shown, any_ages, False, rng))
         return batch, ring.steps - 1 - ages
+
+    def rings(self) -> dict[str, Ring]:
+        shown = {"demonstrations": self.demonstrations} if self.demonstrations else {}
+        return {"replay": self.ring, **shown}
+
+    def snapshot(self) -> Snapshot:
+        """All but the rings' rows."""
+        return {
+            "rings": {name: ring.snapshot() for name, ring in self.rings().items()},
+            "returns": self.returns.snapshot(),
+            "observations": self.observations and self.observations.snapshot(),
+            "priorities": self.priorities and self.priorities.snapshot(),
+            "hindsight": self.hindsight and self.hindsight.share,
+        }
+
+    def restore(
+        self, snapshot: Snapshot, fill: Callable[[str, Ring], None], keep: bool, same_run: bool
+    ) -> None:
+        """`fill` puts a ring's rows in. Unless told to `keep` them, the agent's own are dropped."""
+        saved = snapshot["rings"]
+        if (snapshot["hindsight"] is None) != (self.hindsight is None):
+            raise SoftacError(
+                "Of this env and the one that the run was saved with, only one has a "
+                "compute_reward for its goals. Pass an env like the one that it was trained on."
+            )
+        if "demonstrations" in saved:
+            rows, goals = saved["demonstrations"]["written"][0], self.ring.rows.goals.shape[1]
+            self.demonstrations = Ring(rows, self._interface, goals=goals)
+            self.demonstrations.restore(saved["demonstrations"])
+            fill("demonstrations", self.demonstrations)
+        if keep:
+            self.ring.restore(saved["replay"])
+            fill("replay", self.ring)
+        else:
+            self.ring.steps = self.ring.oldest = saved["replay"]["steps"]
+        self.returns.restore(snapshot["returns"] | ({} if same_run else {"open": []}))
+        if self.observations:
+            self.observations.restore(snapshot["observations"])
+        if same_run and self.priorities:
+            self.priorities.restore(snapshot["priorities"])
+        if same_run and self.hindsight:
+            self.hindsight.share = snapshot["hindsight"]
 
     def _batch(
         self, ring: Ring, ages: HostArray, extends: HostArray | bool, rng: np.random.Generator

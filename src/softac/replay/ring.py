@@ -15,6 +15,7 @@ from softac.core.errors import SoftacError
 from softac.core.images import image_shape
 from softac.core.interface import Interface
 from softac.core.observations import stored_dtype
+from softac.core.saving import Saved
 from softac.core.types import Array, HostArray, Observation
 
 
@@ -33,8 +34,10 @@ class Rows(NamedTuple):
         return *self.observation.arrays, *self[1:]
 
 
-class Ring:
+class Ring(Saved):
     """Writes rows on the host. Their memory is claimed from the system as they fill."""
+
+    SAVED = ("steps", "oldest", "written")
 
     def __init__(self, capacity: int, interface: Interface, lanes: int = 1, goals: int = 0) -> None:
         self.lanes, self.history = lanes, interface.observations.history
@@ -70,8 +73,8 @@ class Ring:
         rows.reward[row] = reward
         rows.terminated[row] = terminated
         rows.row_of_step[self.steps % self.capacity] = row
+        rows.number[row] = self.steps + 1
         self.steps += 1
-        rows.number[row] = self.steps
 
     def _open(
         self, lane: int, observation: Observation, goals: HostArray | None, position: int

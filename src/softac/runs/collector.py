@@ -10,6 +10,7 @@ import numpy as np
 from softac.core.config import Config
 from softac.core.interface import Interface
 from softac.core.randomness import Purpose
+from softac.core.saving import Snapshot
 from softac.core.types import HostArray, Observation
 from softac.deploy.actor import Actor
 from softac.deploy.memory import Memory
@@ -83,6 +84,29 @@ class Collector:
         """End the open episodes as truncated, because the envs are not where we left them."""
         for lane in range(len(self._totals)):
             self._end_episode(lane, terminated=False)
+
+    def snapshot(self) -> Snapshot:
+        memory = self.memory
+        return {
+            "rounds": self._rounds,
+            "episodes": self.episodes,
+            "recent_episodes": list(self.recent_episodes),
+            "held_rewards": self._held_rewards,
+            "totals": self._totals,
+            "recent": memory.recent,
+            "actions": memory.actions,
+            "held": memory.held,
+        }
+
+    def restore(self, snapshot: Snapshot, same_run: bool) -> None:
+        self._rounds, self.episodes = snapshot["rounds"], snapshot["episodes"]
+        if same_run:
+            self.recent_episodes.extend(snapshot["recent_episodes"])
+            self._held_rewards, self._totals = snapshot["held_rewards"], snapshot["totals"]
+            numbers, images = snapshot["recent"]
+            for ours, saved in zip(self.memory.recent.arrays, (numbers, *images), strict=True):
+                ours[:] = saved
+            self.memory.actions, self.memory.held = snapshot["actions"], snapshot["held"]
 
     def _end_episode(self, lane: int, terminated: bool) -> None:
         self.replay.returns.end_episode(lane, terminated)

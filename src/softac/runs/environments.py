@@ -1,15 +1,17 @@
 """An agent's envs: those that it trains in, and the one that it is evaluated in."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from softac.core.config import Config
 from softac.core.errors import SoftacError
+from softac.core.interface import Interface
 from softac.deploy.actor import EnvName
 from softac.envs.building import make_fleet
 from softac.envs.checked import CheckedEnvs
 from softac.envs.fleets import Fleet
 from softac.envs.sources import EnvSource, Spaces, is_instance
-from softac.envs.spaces import describe, require_fit
+from softac.envs.spaces import describe, require_fit, require_same
 from softac.envs.wrappers import find_goals
 
 
@@ -17,7 +19,11 @@ class Environments:
     """`training` is None if a plant owns the loop."""
 
     def __init__(
-        self, source: EnvSource | Spaces, eval_source: EnvSource | None, config: Config
+        self,
+        source: EnvSource | Spaces,
+        eval_source: EnvSource | None,
+        config: Config,
+        saved: Interface | None = None,
     ) -> None:
         self.name = EnvName(source, config.env_kwargs) if isinstance(source, str) else EnvName()
         self._source, self._eval_source, self._config = source, eval_source, config
@@ -25,12 +31,12 @@ class Environments:
         self.training, self.goals = None, None
         try:
             if isinstance(source, Spaces):
-                self.interface = describe(source, config)
+                self.interface = _interface(source, config, saved)
             else:
                 fleet = make_fleet(source, config.env_kwargs, config.num_envs, config.env_workers)
                 if not is_instance(source):
                     self._built.append(fleet)
-                self.interface = describe(fleet.spaces, config)
+                self.interface = _interface(fleet.spaces, config, saved)
                 self.training = CheckedEnvs(fleet, self.interface)
                 self.goals = find_goals(fleet.specimen, self.interface.observations)
             if eval_source is not None:
@@ -70,3 +76,11 @@ class Environments:
     def close(self) -> None:
         while self._built:
             self._built.pop().close()
+
+
+def _interface(spaces: Spaces, config: Config, saved: Interface | None) -> Interface:
+    found = describe(spaces, config)
+    if saved is None:
+        return found
+    require_same(saved, found)
+    return replace(saved, action_repeat=config.action_repeat)  # in its own order of keys

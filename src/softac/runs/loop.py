@@ -1,12 +1,14 @@
 """One call of `learn`: the steps, those who watch them, and a clean stop."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from typing import TypeAlias
 
 from softac.core.errors import SoftacError
 from softac.runs.progress import Progress
 from softac.runs.recorder import Recorder
+from softac.runs.run import Run
+from softac.runs.signals import DeferredSignals
 from softac.runs.stepping import Stepper
 from softac.runs.training import Trainer
 
@@ -48,36 +50,54 @@ class Status:
 Callback: TypeAlias = Callable[[Status], object]
 
 
-def learn(stepper: Stepper, steps: int, recorder: Recorder, callbacks: Sequence[Callback]) -> None:
-    trainer = stepper.trainer
-    stepper.target += steps
-    if trainer.steps >= stepper.target:
+def learn(run: Run, stepper: Stepper, total: int, callbacks: Sequence[Callback]) -> None:
+    trainer = run.trainer
+    if trainer.steps >= total:
+        stepper.target = max(stepper.target, total)
         return
+    with DeferredSignals(also_sigterm=run.folder is not None) as signals, ExitStack() as cleanup:
+        stepper.planned = total
+        cleanup.enter_context(run.hold_folder())
+        stepper.target = total
+        if run.config.progress:
+            progress = cleanup.enter_context(closing(Progress(trainer.collector, total)))
+            callbacks = [lambda _: progress.after_step(), *callbacks]
+        try:
+            _steps(run, stepper, callbacks, signals)
+        except BaseException as error:
+            _save_in_passing(run, error)
+            raise
+        finally:
+            stepper.target = min(total, trainer.steps)
+        stepper.planned = stepper.target
+        run.checkpoint()
+
+
+def _steps(
+    run: Run, stepper: Stepper, callbacks: Sequence[Callback], signals: DeferredSignals
+) -> None:
+    trainer, recorder = run.trainer, run.recorder
     first, status = trainer.steps, Status(trainer, recorder)
-    progress = Progress(trainer.collector, stepper.target) if trainer.config.progress else None
     recorder.reached_target = False
-    try:
-        while trainer.steps < stepper.target and not (status.stopped or recorder.reached_target):
-            before = trainer.steps
-            stepper.step()
-            if trainer.steps == before:
-                continue
+    while trainer.steps < stepper.target and not (status.stopped or recorder.reached_target):
+        signals.deliver()
+        before = trainer.steps
+        stepper.step()
+        if trainer.steps > before:  # a vector env may have spent the step on resets
             if trainer.steps < stepper.target:
-                recorder.after_step()
-            if progress:
-                progress.after_step()
+                run.after_step()
             for callback in callbacks:
                 callback(status)
-        trainer.pipeline.wait()
-        recorder.at_end(trainer.steps - first)
-    except BaseException:
-        # The env may have moved without our hearing of it, so the next step must not follow on.
-        stepper.abandon_episodes()
-        with suppress(SoftacError):  # the first error is the one to report
-            trainer.pipeline.wait()
-        recorder.save_latest()
-        raise
-    finally:
-        stepper.target = min(stepper.target, trainer.steps)
-        if progress:
-            progress.close()
+    trainer.pipeline.wait()
+    recorder.at_end(trainer.steps - first)
+
+
+def _save_in_passing(run: Run, error: BaseException) -> None:
+    """`error` is the one to report, whatever else goes wrong."""
+    with suppress(SoftacError):
+        run.pipeline.wait()
+    try:
+        run.recorder.save_latest()
+        run.checkpoint()
+    except SoftacError as failure:
+        error.add_note(f"The run could not be saved either. {failure}")

@@ -8,13 +8,17 @@ import jax
 import numpy as np
 
 from softac.core.errors import SoftacError
+from softac.core.saving import Snapshot
 from softac.core.scaling import Standardiser
 from softac.core.types import HostArray, Observation
 from softac.deploy.actor import Actor, EnvName
+from softac.deploy.policy_file import gives_probe, probe
 from softac.learner.chunk import ACTOR_METRICS, Chunk, Outcome, q_values, run_chunk
 from softac.learner.model import Model
 from softac.learner.start import initial_state
 from softac.learner.state import State
+
+_run_chunk, _q_values = (jax.jit(function, static_argnums=0) for function in (run_chunk, q_values))
 
 
 class _Flight(NamedTuple):
@@ -38,15 +42,15 @@ class Pipeline:
         # The steps that it sampled, and their errors.
         self.td_errors: tuple[HostArray, HostArray] = np.empty((0, 0), int), np.empty((0, 0))
         self._config = model.config
-        self._run_chunk = jax.jit(partial(run_chunk, model))
-        self._q_values = jax.jit(partial(q_values, model))
+        self._run_chunk = partial(_run_chunk, model)
+        self._q_values = partial(_q_values, model)
         self._flights: deque[_Flight] = deque()
         self._sums: dict[str, float] = {}
         self._counts: Counter[str] = Counter()
 
     @property
-    def chunks_launched(self) -> int:
-        return self.updates // self._config.chunk_size + len(self._flights)
+    def updates_launched(self) -> int:
+        return self.updates + len(self._flights) * self._config.chunk_size
 
     def launch(
         self, chunk: Chunk, standardiser: Standardiser | None, sampled_steps: HostArray
@@ -83,6 +87,39 @@ class Pipeline:
         if space.width:
             recent = recent._replace(numbers=space.features(np, self.standardiser, recent.numbers))
         return np.asarray(self._q_values(self.state, recent, actions), float)
+
+    def snapshot(self) -> Snapshot:
+        """Of the last chunk that came back."""
+        return {
+            "state": {name: np.asarray(array) for name, array in _named(self.state)},
+            "standardiser": self.standardiser,
+            "probe": probe(self.actor) if callable(self._config.trunk) else None,
+            "td_errors": self.td_errors,
+            "sums": self._sums,
+            "counts": dict(self._counts),
+        }
+
+    def restore(self, snapshot: Snapshot, same_run: bool) -> None:
+        ours = {name: (array.shape, array.dtype) for name, array in _named(self.state)}
+        saved = snapshot["state"]
+        fits = ours == {name: (array.shape, array.dtype) for name, array in saved.items()}
+        if fits:
+            arrays = [jax.numpy.asarray(saved[name]) for name in ours]
+            self.state = jax.tree.unflatten(jax.tree.structure(self.state), arrays)
+            self.standardiser = snapshot["standardiser"] and Standardiser(*snapshot["standardiser"])
+            self.actor, self.updates = (
+                self._actor(self.state, self.standardiser),
+                int(self.state.updates),
+            )
+        if not fits or (snapshot["probe"] and not gives_probe(self.actor, snapshot["probe"])):
+            raise SoftacError(
+                "The trunk given computes something else than the one that this run was trained "
+                "with. Pass it as it was in training."
+            )
+        if same_run:
+            steps, errors = snapshot["td_errors"]
+            self.td_errors = steps, errors
+            self._sums, self._counts = snapshot["sums"], Counter(snapshot["counts"])
 
     def _actor(self, state: State, standardiser: Standardiser | None) -> Actor:
         model, space = self._model, self._model.interface.observations
@@ -135,3 +172,8 @@ class Pipeline:
             f"{', '.join(broken)}. The last good policy is kept. In a new run, "
             f"{', or '.join(remedies)}."
         )
+
+
+def _named(state: State) -> list[tuple[str, jax.Array]]:
+    leaves = jax.tree.leaves_with_path(state)
+    return [(jax.tree_util.keystr(path, simple=True, separator="."), leaf) for path, leaf in leaves]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from softac.core.errors import SoftacError
+from softac.core.saving import Snapshot
 from softac.core.types import Observation
 from softac.envs.checked import read_start, read_step
 from softac.runs.training import Trainer
@@ -53,6 +54,20 @@ class Plant:
         else:
             self._arrival = as_read
         self._trainer.catch_up()
+
+    def snapshot(self) -> Snapshot:
+        steps, under_way = self._trainer.steps, self._episode_steps > 0
+        totals = {"target": steps, "planned": steps}
+        return totals | {"time_limit": self._time_limit, "under_way": under_way, "envs": None}
+
+    def start_afresh(self, snapshot: Snapshot) -> None:
+        self._time_limit = snapshot["time_limit"]
+
+    def restore(self, snapshot: Snapshot) -> str | None:
+        """If an episode was open, why it cannot go on."""
+        self.start_afresh(snapshot)
+        self._collector.abandon_episodes()
+        return "the plant's state is not softac's to restore" if snapshot["under_way"] else None
 
     def _follows_on(self, row: Observation) -> bool:
         if self._arrival is None:

@@ -1,10 +1,11 @@
 """Decides when a run is evaluated, and what goes into its folder."""
 
-import math
 import time
+from contextlib import suppress
 
 from softac.core.config import Config
 from softac.core.errors import SoftacError
+from softac.core.saving import Saved, Snapshot
 from softac.runs.collector import RECENT_EPISODES
 from softac.runs.environments import Environments
 from softac.runs.evaluation import evaluate
@@ -12,44 +13,72 @@ from softac.runs.folder import RunFolder
 from softac.runs.training import Trainer
 
 
-def evaluates(config: Config, envs: Environments, has_folder: bool) -> bool:
-    """Whether a run is evaluated as it goes. Settings for what will not happen are refused."""
+def refuse_unrecorded(config: Config, envs: Environments, has_folder: bool) -> None:
+    """Refuse settings for records and evaluations that will not be made."""
     usual = Config()
     reschedules = config.eval_every not in (0, usual.eval_every)
     sets_evaluation = reschedules or config.eval_episodes != usual.eval_episodes
+    if not has_folder and config.checkpoint_seconds not in (0, usual.checkpoint_seconds):
+        raise SoftacError("checkpoint_seconds has no effect without a run_dir. Give one.")
     if not has_folder and config.target_return is None:
         if sets_evaluation or config.log_every != usual.log_every:
             raise SoftacError(
                 "log_every, eval_every and eval_episodes have no effect without a run_dir or a "
                 "target_return. Give one, or leave them out."
             )
-        return False
-    possible = envs.can_evaluate_aside and not config.realtime
-    if sets_evaluation and not possible:
+    elif sets_evaluation and (config.realtime or not envs.can_evaluate_aside):
         raise SoftacError(
             "eval_every and eval_episodes have no effect in real time, or with a lone env "
             "instance, which cannot be evaluated while it trains. Pass eval_env, or a function "
             "that makes the env."
         )
-    return possible and config.eval_every > 0
 
 
-class Recorder:
-    def __init__(
-        self, trainer: Trainer, envs: Environments, folder: RunFolder | None, evaluating: bool
-    ) -> None:
+class Recorder(Saved):
+    SAVED = ("eval_return", "_best", "_recorded", "_evaluated", "_evaluation_cost")
+
+    def __init__(self, trainer: Trainer, envs: Environments, has_folder: bool) -> None:
         self._trainer, self._envs, self._config = trainer, envs, trainer.config
-        self._folder, self._evaluates = folder, evaluating
+        self.folder: RunFolder | None = None
+        config = self._config
+        wanted = (has_folder or config.target_return is not None) and config.eval_every > 0
+        self._evaluates = wanted and not config.realtime and envs.can_evaluate_aside
+        self._score = "eval_return" if self._evaluates else "episode_return"
         self.eval_return: float | None = None
         self.reached_target = False
-        self._best = -math.inf
+        self._best: float | None = None
         self._recorded = self._evaluated = 0  # at which step, last
         self._evaluation_cost = 0  # in env steps
         self._started = time.monotonic()
-        self.save_latest()
+        self._resumed = False  # and not yet taken up
+
+    def snapshot(self) -> Snapshot:
+        return super().snapshot() | {
+            "seconds": time.monotonic() - self._started,
+            "score": self._score,
+        }
+
+    def restore(self, snapshot: Snapshot) -> None:
+        super().restore(snapshot)
+        self._started, self._resumed = time.monotonic() - snapshot["seconds"], True
+        if snapshot["score"] != self._score:  # the two do not compare
+            self._best = None
+
+    def start_afresh(self) -> None:
+        self._recorded = self._evaluated = self._trainer.steps
+
+    def take_up(self) -> None:
+        """Before a resumed run first writes: its folder may hold what came after the checkpoint."""
+        if self._resumed and self.folder:
+            dropped = self.folder.rewind_metrics(self._recorded)
+            for row in dropped:  # the best policy may be one of theirs
+                with suppress(KeyError, ValueError):
+                    if float(row["updates"]) and self._is_best(float(row[self._score])):
+                        self._best = float(row[self._score])
+            self._resumed = False
 
     def after_step(self) -> None:
-        if self._folder or self._config.target_return is not None:
+        if self.folder or self._config.target_return is not None:
             evaluation_due = self._evaluation_is_due()
             if evaluation_due or self._passed(self._config.log_every, self._recorded):
                 self._record(evaluation_due)
@@ -59,15 +88,15 @@ class Recorder:
         # A call's result deserves its chance to be the best. But a loop of short calls must not
         # spend its time evaluating, so the call must be a fair share of the whole run.
         steps = self._trainer.steps
-        if self._folder and steps > self._recorded:
+        if self.folder and steps > self._recorded:
             self._record(self._evaluation_is_due() or (self._evaluates and 10 * new_steps >= steps))
 
     def save_latest(self) -> None:
         """Until some policy has a score, the latest one is also the best."""
-        if self._folder:
-            self._folder.save(self._trainer.pipeline.actor, best=False)
-            if self._best == -math.inf:
-                self._folder.save(self._trainer.pipeline.actor, best=True)
+        if self.folder:
+            self.folder.save_policy(self._trainer.pipeline.actor, best=False)
+            if self._best is None:
+                self.folder.save_policy(self._trainer.pipeline.actor, best=True)
 
     def _passed(self, every: int, since: int) -> bool:
         return self._trainer.steps // every > since // every
@@ -80,14 +109,13 @@ class Recorder:
             return True
         # A target is looked for more often, but never with more steps than the training takes.
         affordable = self._trainer.steps - self._evaluated >= self._evaluation_cost
-        looking = config.target_return is not None and self._trainer.pipeline.chunks_launched > 0
+        looking = config.target_return is not None and self._trainer.pipeline.updates_launched > 0
         return looking and affordable and self._passed(config.log_every, self._recorded)
 
     def _record(self, with_evaluation: bool) -> None:
         config, collector, pipeline = self._config, self._trainer.collector, self._trainer.pipeline
         self._trainer.settle()
         self.save_latest()
-        self._recorded = self._trainer.steps
         row = {
             "steps": self._trainer.steps,
             "updates": pipeline.updates,
@@ -102,13 +130,16 @@ class Recorder:
             self.eval_return, self._evaluated = result.mean, self._trainer.steps
             self._evaluation_cost = sum(result.lengths) // config.action_repeat
 
-        score = row.get("eval_return" if self._evaluates else "episode_return", -math.inf)
-        if pipeline.updates == 0:  # returns earned by the warm-up say nothing about the actor
-            score = -math.inf
-        if config.target_return is not None and score >= config.target_return:
+        # Returns earned by the warm-up say nothing about the actor.
+        score = row.get(self._score) if pipeline.updates else None
+        if score is not None and config.target_return is not None and score >= config.target_return:
             self.reached_target = self._evaluates or collector.episodes >= RECENT_EPISODES
-        if self._folder:
-            if score > self._best:
+        if self.folder:
+            if score is not None and self._is_best(score):
+                self.folder.save_policy(pipeline.actor, best=True)
                 self._best = score
-                self._folder.save(pipeline.actor, best=True)
-            self._folder.log(row)
+            self.folder.log(row)
+        self._recorded = self._trainer.steps
+
+    def _is_best(self, score: float) -> bool:
+        return self._best is None or score > self._best

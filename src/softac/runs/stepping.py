@@ -1,7 +1,8 @@
 """Training in envs that softac steps."""
 
 from softac.core.randomness import Purpose, generator
-from softac.envs.checked import CheckedEnvs
+from softac.core.saving import Snapshot
+from softac.envs.checked import LONGEST_REWIND, CheckedEnvs
 from softac.runs.training import Trainer
 
 
@@ -9,10 +10,21 @@ class Stepper:
     def __init__(self, trainer: Trainer, envs: CheckedEnvs) -> None:
         self.trainer, self.envs = trainer, envs
         self.target = 0  # `learn` raises it, so that a vector env's overshoot does not add up
+        self.planned = 0  # the target of the latest `learn`, even if that was cut short
         self._needs_seed = True
+        self._parting: Snapshot | None = None
 
     def step(self) -> None:
         """Step every env once, and launch the chunks that this makes due."""
+        try:
+            self._collect()
+        except BaseException:
+            # The env may have moved without our hearing of it, so the next step must not follow on.
+            self.abandon_episodes()
+            raise
+        self.trainer.catch_up()
+
+    def _collect(self) -> None:
         trainer, collector, envs, seed = self.trainer, self.trainer.collector, self.envs, None
         if self._needs_seed:
             seed = int(generator(trainer.config.seed, Purpose.ENV, trainer.steps).integers(2**31))
@@ -22,8 +34,40 @@ class Stepper:
         actions = collector.actions(trainer.actor(envs.time_limit), envs.latest)
         for lane, step in envs.step(actions, trainer.steps).items():
             collector.record(lane, step)
-        trainer.catch_up()
 
     def abandon_episodes(self) -> None:
         self.trainer.collector.abandon_episodes()
         self._needs_seed = True  # or training would replay the starts of an evaluation's seed
+
+    def leave_envs(self) -> None:
+        """Take their last snapshot, since a closed env cannot be asked for one."""
+        self._parting = self.snapshot()
+
+    def snapshot(self) -> Snapshot:
+        return self._parting or {
+            "target": min(self.target, self.trainer.steps),
+            "planned": self.planned,
+            "time_limit": self.envs.time_limit,
+            "under_way": not self._needs_seed,
+            "envs": None if self._needs_seed else self.envs.snapshot(),
+        }
+
+    def start_afresh(self, snapshot: Snapshot) -> None:
+        self.target, self.planned = snapshot["target"], snapshot["planned"]
+        self.envs.time_limit = self.envs.time_limit or snapshot["time_limit"]
+
+    def restore(self, snapshot: Snapshot) -> str | None:
+        """If the open episodes cannot go on, the reason."""
+        self.start_afresh(snapshot)
+        obstacle = None
+        if snapshot["envs"] and self.envs.fleet.rewindable:
+            self._needs_seed = not self.envs.rewind(snapshot["envs"])
+            obstacle = "played again, the env's last episode went another way"
+        elif snapshot["under_way"]:
+            obstacle = (
+                f"softac can rewind only plain envs that it built, and by {LONGEST_REWIND:,} steps"
+            )
+        if not self._needs_seed:
+            return None
+        self.abandon_episodes()
+        return obstacle

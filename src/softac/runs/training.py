@@ -5,11 +5,14 @@ over when chunk j + 1 is launched. Neither timing nor pauses between calls can c
 real-time mode gives that up: there a chunk waits for the learner, and the plant never does.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from softac.core.config import Config
 from softac.core.interface import Interface
 from softac.core.randomness import Purpose, generator
+from softac.core.saving import Saved, Snapshot
 from softac.core.scaling import Standardiser
 from softac.deploy.actor import Actor
 from softac.learner.chunk import Chunk
@@ -22,7 +25,9 @@ from softac.runs.warmup import warmup_for
 MOST_IN_FLIGHT = 2  # one running and one queued, so that the learner is never idle
 
 
-class Trainer:
+class Trainer(Saved):
+    SAVED = ("_warm", "_updates_from", "_updates_before")
+
     def __init__(
         self, config: Config, interface: Interface, collector: Collector, pipeline: Pipeline
     ) -> None:
@@ -31,6 +36,7 @@ class Trainer:
         self._acting: Actor | None = None  # None until a chunk has come back
         self._warm = False
         self._updates_from: int | None = None
+        self._updates_before = 0  # made on an earlier schedule
         if config.realtime:
             pipeline.compile(self._blank_chunk())
 
@@ -66,16 +72,38 @@ class Trainer:
         if not self.config.realtime:
             self.pipeline.wait()
 
+    def snapshot(self) -> Snapshot:
+        """The acting weights lag a chunk behind the learner's, so they are kept too."""
+        actor = self._acting
+        acting = actor and {
+            name: getattr(actor, name) for name in ("params", "encoders", "standardiser")
+        }
+        return super().snapshot() | {"acting": acting}
+
+    def restore(self, snapshot: Snapshot) -> None:
+        super().restore(snapshot)
+        if acting := snapshot["acting"]:
+            standardiser = acting["standardiser"] and Standardiser(*acting["standardiser"])
+            self._acting = replace(self.pipeline.actor, **acting | {"standardiser": standardiser})
+
+    def reschedule(self) -> None:
+        """Count from here, as the settings may have changed. An empty replay fills up first."""
+        self._updates_before = self.pipeline.updates
+        if not self._replay.ring.size and self.steps:
+            self._updates_from = self.steps + warmup_for(self.config, None)
+        elif self._updates_from is not None:
+            self._updates_from = self.steps
+
     def _chunk_is_due(self) -> bool:
         if self._updates_from is None:
             return False
-        updates_due = (self.steps - self._updates_from) * self.config.updates_per_step
-        return (self.pipeline.chunks_launched + 1) * self.config.chunk_size <= updates_due
+        due = (self.steps - self._updates_from) * self.config.updates_per_step
+        return self.pipeline.updates_launched - self._updates_before + self.config.chunk_size <= due
 
     def _launch(self) -> None:
-        config, index = self.config, self.pipeline.chunks_launched
-        rng = generator(config.seed, Purpose.CHUNK, index)
-        batches, steps = self._replay.sample(rng, index * config.chunk_size)
+        config, updates = self.config, self.pipeline.updates_launched
+        rng = generator(config.seed, Purpose.CHUNK, updates // config.chunk_size)
+        batches, steps = self._replay.sample(rng, updates)
         noise = draw_noise(rng, config, self.interface)
         for_raw, for_stored = self._replay.standardisers()
         chunk = Chunk(batches, noise, for_stored, np.float32(self._value_unit()))

@@ -1,0 +1,52 @@
+"""`softac resume`"""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+import softac
+from softac.cli.flags import given_settings, literal, setting_flags
+from softac.cli.train import COMMAND_DEFAULTS, train_until
+from softac.core.kinds import count
+
+
+@click.command("resume")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--steps", type=literal, metavar="N", help="The new total.  [the run's own]")
+@click.option("--env", help="Needed unless the run was on a plain id.")
+@click.option(
+    "--run-dir",
+    type=click.Path(path_type=Path),
+    help="A new folder, which another env or other settings need.  [DIR]",
+)
+@click.option("--drop-replay", is_flag=True, help="Keep the networks, but collect steps afresh.")
+@click.pass_context
+def resume_command(
+    context: click.Context,
+    /,
+    folder: Path,
+    steps: Any,
+    env: str | None,
+    run_dir: Path | None,
+    drop_replay: bool,
+    **_: Any,
+) -> None:
+    """Go on with the run in DIR. It also takes the settings of `softac train`."""
+    total = None if steps is None else count(1).check("--steps", steps)
+    settings, run_dir = COMMAND_DEFAULTS | given_settings(context), run_dir or folder
+    with warnings.catch_warnings(record=True) as caught:
+        agent = softac.SAC.load(
+            folder, env, run_dir=run_dir, keep_replay=not drop_replay, **settings
+        )
+    with agent:
+        for warning in caught:
+            click.echo(warning.message, err=True)
+        before = agent.steps
+        train_until(agent, total, run_dir)
+        if agent.steps == before:
+            click.echo(f"It had {before:,} steps already. --steps sets a higher total.", err=True)
+
+
+resume_command.params += setting_flags(hidden=True)

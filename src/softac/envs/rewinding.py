@@ -1,0 +1,74 @@
+"""Brings an env back to the middle of an episode. Gymnasium has no API for an env's state.
+
+So its generators' states from before the last reset are kept, and the episode is played again.
+"""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from softac.envs.sources import Env
+from softac.envs.wrappers import layers
+
+
+class Rewindable(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Its methods for rewinding can be called in a worker too, where `lane` picks its own part."""
+
+    def __init__(self, env: Env, lane: int) -> None:
+        super().__init__(env)
+        self._lane = lane
+        self._seed: int | None = None
+        self._before_reset: list[Any] | None = None  # None if that reset was the seeded one
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self._before_reset = None if seed is not None else self._generator_states()
+        self._seed = self._seed if seed is None else seed
+        return (
+            self.env.reset(seed=seed)
+            if options is None
+            else super().reset(seed=seed, options=options)
+        )
+
+    def bookmark(self) -> dict[str, Any]:
+        return {"seed": self._seed, "before": self._before_reset, "now": self._generator_states()}
+
+    def rewind(self, episodes: list[tuple[dict[str, Any], list[Any]]]) -> tuple[Any, bool]:
+        """The observation after a bookmark's actions, and whether the generators agree with it."""
+        bookmark, actions = episodes[self._lane]
+        try:
+            observation, _ = self.reset(seed=bookmark["seed"])
+            if bookmark["before"] is not None:
+                for generator, state in zip(self._generators(), bookmark["before"], strict=True):
+                    if isinstance(generator, np.random.RandomState):
+                        generator.set_state(state)
+                    else:
+                        generator.bit_generator.state = state
+                observation, _ = self.reset()
+            for action in actions:
+                observation = self.env.step(action)[0]
+        except Exception:  # an env that has gone another way may well refuse the old actions
+            return None, False
+        return observation, _same(self._generator_states(), bookmark["now"])
+
+    def _generators(self) -> list[Any]:
+        found = [value for layer in layers(self.env) for value in vars(layer).values()]
+        found.append(getattr(self.env.unwrapped, "np_random", None))
+        kinds = np.random.Generator | np.random.RandomState
+        return list({id(each): each for each in found[::-1] if isinstance(each, kinds)}.values())
+
+    def _generator_states(self) -> list[Any]:
+        return [
+            each.get_state(legacy=False)
+            if isinstance(each, np.random.RandomState)
+            else each.bit_generator.state
+            for each in self._generators()
+        ]
+
+
+def _same(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, list):
+        return len(ours) == len(theirs) and all(map(_same, ours, theirs))
+    if isinstance(ours, dict):
+        return all(_same(value, theirs.get(key)) for key, value in ours.items())
+    return np.array_equal(ours, theirs)

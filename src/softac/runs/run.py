@@ -1,0 +1,124 @@
+"""All the parts of a run, put together: what a checkpoint holds, and when one is made."""
+
+import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Any
+
+from softac.core.config import Config
+from softac.core.errors import SoftacError
+from softac.core.randomness import Purpose, generator
+from softac.core.saving import Snapshot
+from softac.learner.model import Model
+from softac.replay.replay import Replay
+from softac.runs.collector import Collector
+from softac.runs.environments import Environments
+from softac.runs.folder import RunFolder, config_record
+from softac.runs.hardware import enable_compile_cache
+from softac.runs.pipeline import Pipeline
+from softac.runs.plant import Plant
+from softac.runs.recorder import Recorder, refuse_unrecorded
+from softac.runs.stepping import Stepper
+from softac.runs.training import Trainer
+
+SAVING_SHARE = 0.01  # of the time, at most, for periodic checkpoints
+
+
+class Run:
+    def __init__(
+        self,
+        preset: str,
+        config: Config,
+        envs: Environments,
+        has_folder: bool,
+        resumed: bool = False,
+    ) -> None:
+        self.config, self.envs = config, envs
+        self.record = config_record(envs.name.name, preset, config)
+        if not resumed:  # whose settings may be left over from a folder that it had
+            refuse_unrecorded(config, envs, has_folder)
+        model = Model(config, envs.interface)
+        self.replay = Replay(config, envs.interface, envs.goals)
+        self.collector = Collector(
+            config, envs.interface, self.replay, model.policy_head.noise_size
+        )
+        enable_compile_cache()
+        self.pipeline = Pipeline(model, envs.name)
+        self.trainer = Trainer(config, envs.interface, self.collector, self.pipeline)
+        self.driver = Stepper(self.trainer, envs.training) if envs.training else Plant(self.trainer)
+        self.recorder = Recorder(self.trainer, envs, has_folder)
+        self.acting_rng = generator(config.seed, Purpose.ACTING)
+        self.folders: dict[Path, RunFolder] = {}  # all that this run may save into
+        self._next_checkpoint = time.monotonic() + config.checkpoint_seconds
+
+    @property
+    def folder(self) -> RunFolder | None:
+        """The run's own, where it is recorded."""
+        return self.recorder.folder
+
+    def record_in(self, path: Path, history: RunFolder | None = None) -> None:
+        """A new folder starts with the metrics and the best policy of `history`."""
+        is_new = path not in self.folders
+        self.recorder.folder = folder = self._folder_at(path)
+        if is_new:
+            folder.copy_records(history, self.pipeline.actor)
+            folder.save_policy(self.pipeline.actor, best=False)
+
+    def hold_folder(self) -> ExitStack:
+        """Keep other processes out until the result is closed."""
+        with ExitStack() as held:
+            if self.folder:
+                held.enter_context(self.folder.held())
+                self.recorder.take_up()
+                if not self.folder.checkpoint.manifest:
+                    self.checkpoint()
+            return held.pop_all()
+
+    def after_step(self) -> None:
+        self.recorder.after_step()
+        if self.folder and time.monotonic() >= self._next_checkpoint:
+            self.checkpoint()
+
+    def checkpoint(self) -> None:
+        if self.folder and self.config.checkpoint_seconds:
+            self.trainer.settle()
+            started = time.monotonic()
+            self._write(self.folder)
+            took = time.monotonic() - started
+            pause = max(self.config.checkpoint_seconds, took / SAVING_SHARE)
+            self._next_checkpoint = started + took + pause
+
+    def save(self, path: Path) -> None:
+        self.pipeline.wait()
+        folder = self._folder_at(path)
+        with folder.held():
+            if folder is self.folder:
+                self.recorder.take_up()
+            else:
+                folder.copy_records(self.folder, self.pipeline.actor)
+            self._write(folder)
+
+    def leave_envs(self) -> None:
+        """Close them. The run can still be saved."""
+        with closing(self.envs), suppress(SoftacError):  # whose workers may be gone already
+            if isinstance(self.driver, Stepper):
+                self.driver.leave_envs()
+
+    def snapshot(self) -> Snapshot:
+        parts = ("replay", "collector", "pipeline", "trainer", "driver", "recorder")
+        snapshot: Snapshot = {name: getattr(self, name).snapshot() for name in parts}
+        return snapshot | {"acting_generator": self.acting_rng.bit_generator.state}
+
+    def _folder_at(self, path: Path) -> RunFolder:
+        if path not in self.folders:
+            self.folders[path] = RunFolder.create(path, self.record)
+        return self.folders[path]
+
+    def _write(self, folder: RunFolder) -> None:
+        about: dict[str, Any] = {
+            "config": self.record,
+            "interface": self.envs.interface.to_json(),
+            "is_run_folder": folder is self.folder,
+        }
+        folder.save_policy(self.pipeline.actor, best=False)
+        folder.save_checkpoint(about, self.snapshot(), self.replay.rings())
