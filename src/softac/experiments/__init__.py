@@ -1,0 +1,1 @@
+"""Sweeps, tuning and plots."""
