@@ -34,7 +34,9 @@ class ActionBox:
 
     def decode(self, xp: Namespace, rows: Array) -> Array:
         """Every entry in the env's units, from rows that start with the free ones."""
-        actions = self._low + (xp.take(rows, self._source, axis=1) + 1.0) * self._half_range
+        all_free = self.size == len(self._source)
+        driving = rows[:, : self.size] if all_free else xp.take(rows, self._source, axis=1)
+        actions = self._low + (driving + 1.0) * self._half_range
         return xp.minimum(actions, self._high)  # the sum can round to just past the bound
 
     def encode(self, actions: HostArray) -> HostArray:
@@ -80,19 +82,26 @@ class Actions:
     def decode(self, xp: Namespace, rows: Array) -> list[Array]:
         """Each leaf's entries in the env's units, not yet in its shape or dtype."""
         entries = {}
-        if self._of("numbers"):
+        if self._has_numbers:
             entries["numbers"] = self.box.decode(xp, rows)
         if self.choices.total:
             entries["options"] = self.picks(rows) + self._starts
         return [entries[leaf.kind][:, columns] for leaf, columns in self._places]
 
     def to_env(self, rows: HostArray, batch_shape: tuple[int, ...] = ()) -> Any:
-        values = []
-        for leaf, entries in zip(self.leaves, self.decode(np, rows.astype(float)), strict=True):
-            value = entries.astype(leaf.dtype).reshape(batch_shape + leaf.shape)
-            # A Discrete action is a scalar, so that it can be a key.
-            values.append((leaf.keys, value[()] if leaf.kind == "options" else value))
-        return nest(values)
+        return self.nested(self.values(rows, batch_shape))
+
+    def values(self, rows: Array, batch_shape: tuple[int, ...] = ()) -> list[Array]:
+        """Each leaf's value, as the env takes it."""
+        decoded = zip(self.leaves, self.decode(np, rows.astype(float)), strict=True)
+        return [each.astype(leaf.dtype).reshape(batch_shape + leaf.shape) for leaf, each in decoded]
+
+    def nested(self, values: list[HostArray]) -> Any:
+        if not self.leaves[0].keys and self._has_numbers:
+            return values[0]  # a lone Box, by far the most common, skips the walk
+        # A Discrete action is a scalar, so that it can be a key.
+        pairs = zip(self.leaves, values, strict=True)
+        return nest([(leaf.keys, v[()] if leaf.kind == "options" else v) for leaf, v in pairs])
 
     def read(
         self, action: Any, batch_shape: tuple[int, ...], what: str, *, bounded: bool = False
@@ -114,6 +123,10 @@ class Actions:
 
     def _of(self, kind: str) -> list[Leaf]:
         return [leaf for leaf in self.leaves if leaf.kind == kind]
+
+    @cached_property
+    def _has_numbers(self) -> bool:
+        return bool(self._of("numbers"))
 
     @cached_property
     def _starts(self) -> HostArray:

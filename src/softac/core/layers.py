@@ -63,6 +63,8 @@ class Layers:
         return product + layer["bias"] if bias else product
 
     def relu(self, x: Array) -> Array:
+        if self.xp is np:
+            return np.maximum(x, 0.0)
         return self.xp.where(x < 0, 0.0, x)  # its gradient is cheaper than maximum's
 
     def dropout(self, x: Array) -> Array:

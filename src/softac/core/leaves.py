@@ -110,6 +110,11 @@ def as_numbers(value: Any, what: str) -> HostArray:
     return array.astype(float)
 
 
+def plainly_usable(floats: HostArray) -> bool:
+    """A quick test that most usable arrays pass, and no others. `require_usable` has the word."""
+    return float(np.vdot(floats, floats)) < LARGEST  # false for NaN
+
+
 def require_usable(array: HostArray, what: str) -> None:
     """Refuse entries that the networks cannot take."""
     usable = np.abs(array) < np.float64(LARGEST)  # false for NaN

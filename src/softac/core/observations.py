@@ -16,7 +16,7 @@ import numpy as np
 
 from softac.core.choices import Choices
 from softac.core.images import channels_last
-from softac.core.leaves import LARGEST, Leaf, require_usable
+from softac.core.leaves import Leaf, plainly_usable, require_usable
 from softac.core.scaling import Standardiser, standardise
 from softac.core.types import Array, HostArray, Namespace, Observation
 
@@ -80,7 +80,7 @@ class Observations:
         numbers = np.zeros((rows, self.width))
         for leaf, columns in self._sensed:
             numbers[:, columns] = leaf.take(observation, batch_shape, what).reshape(rows, leaf.size)
-        if not np.abs(numbers).max(initial=0) < LARGEST:  # true of NaN
+        if not plainly_usable(numbers):
             for leaf, _ in self._sensed:
                 require_usable(leaf.find(observation, what), what + leaf.subscript)
         if self._options.total:
@@ -89,6 +89,20 @@ class Observations:
             numbers[:, self.mask] = numbers[:, self.mask] != 0
         images = [self._image(leaf, observation, batch_shape, what) for leaf in self.images]
         return Observation(numbers, tuple(images))
+
+    def arrange(self, xp: Namespace, values: dict[Leaf, Array], last_action: Array) -> Observation:
+        """What `read` makes of each leaf's batch, on any namespace and so with no checks."""
+
+        def entries(leaf: Leaf) -> Array:
+            if leaf is self._last_action:
+                return last_action
+            rows = values[leaf].reshape(-1, leaf.size)
+            if leaf.kind == "options":
+                return rows - np.array([leaf.low], rows.dtype)
+            return (rows != 0).astype(rows.dtype) if leaf.kind == "mask" else rows
+
+        images = tuple(channels_last(xp, leaf, values[leaf]) for leaf in self.images)
+        return Observation(xp.concat([entries(leaf) for leaf in self._row], axis=1), images)
 
     def picks(self, numbers: Array) -> Array:
         """The options of raw rows, counted from 0."""
