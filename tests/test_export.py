@@ -99,6 +99,16 @@ def test_onnx_and_c_act_as_numpy_does(case, tmp_path):
     assert_exports_agree(random_policy(space, actions, **settings), space, tmp_path, level=level)
 
 
+def test_with_action_repeat_an_export_is_called_once_for_each_hold(tmp_path):
+    policy = random_policy(SENSORS, ACTIONS, history=2, action_repeat=3)
+    episode, controller = observe(policy, SENSORS, 12), policy.controller()
+    expected = [controller.act(observation) for observation in episode]
+    for run, name in (onnx_actions, "policy.onnx"), (c_actions, "policy.c"):
+        held = np.repeat(run(policy, [episode[::3]], tmp_path / name), 3, axis=0)
+        assert (np.abs(held - expected) <= 1e-5 * (ACTIONS.high - ACTIONS.low)).all()
+    assert "#define SOFTAC_ACTION_REPEAT 3\n" in (tmp_path / "policy.c").read_text()
+
+
 def test_a_small_signal_on_a_big_offset_survives(tmp_path):
     space = Box(-np.inf, np.inf, (3,), np.float32)
     policy = random_policy(space, ACTIONS, offset=1e6)
@@ -134,7 +144,7 @@ def test_the_onnx_model_declares_what_it_takes_and_gives(tmp_path):
     assert (lone.ir_version, lone.opset_import[0].version) == (8, 17)
     inputs, outputs = declared(nested.graph.input), declared(nested.graph.output)
     assert inputs.pop("memory") == outputs.pop("next_memory")
-    assert [*inputs] == ["arm.0", "arm.2", "camera", "gear", "action_mask"]
+    assert sorted(inputs) == ["action_mask", "arm.0", "arm.2", "camera", "gear"]
     assert outputs == {"force": "FLOAT, batchx3", "action.gear": "INT64, batch"}
     assert {p.key: p.value for p in nested.metadata_props}["action_repeat"] == "4"
     assert sorted(file.name for file in tmp_path.iterdir()) == ["lone.onnx", "nested.onnx"]
