@@ -26,7 +26,7 @@ def test_without_a_run_dir_nothing_is_written_or_printed(tmp_path, monkeypatch, 
 def test_a_run_folder_holds_the_run(tmp_path):
     agent = small_agent(run_dir=tmp_path, log_every=200, eval_every=300, eval_episodes=2).learn(650)
     names = "best.safetensors checkpoint config.json latest.safetensors metrics.csv versions.json"
-    assert sorted(contents(tmp_path)) == names.split()
+    assert set(contents(tmp_path)) == {*names.split(), "events.out.tfevents.softac.00000000"}
     assert json.loads((tmp_path / "versions.json").read_text())["numpy"] == np.__version__
     assert softac.load_policy(tmp_path).act([1, 0, 0]) == agent.policy.act([1, 0, 0])
 
@@ -34,7 +34,8 @@ def test_a_run_folder_holds_the_run(tmp_path):
     assert [int(row["steps"]) for row in rows] == [200, 300, 400, 600, 650]
     assert [int(row["steps"]) for row in rows if row["eval_return"]] == [300, 600, 650]
     assert float(rows[-1]["eval_return"]) == agent.evaluate(2).mean
-    cells = [cell for name, cell in rows[-1].items() if not name.startswith("discrete")]
+    absent = ("discrete", "success", "eval_success")
+    cells = [cell for name, cell in rows[-1].items() if not name.startswith(absent)]
     assert all(np.isfinite(float(cell)) for cell in cells)
 
 

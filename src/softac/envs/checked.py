@@ -1,6 +1,7 @@
 """Envs whose every answer is checked and copied before anything else sees it."""
 
 import hashlib
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from softac.core.interface import Interface
 from softac.core.leaves import LARGEST, as_numbers
 from softac.core.saving import Snapshot
 from softac.core.types import HostArray, Observation
-from softac.envs.fleets import Fleet
+from softac.envs.fleets import SUCCESS_KEYS, Fleet
 
 LONGEST_REWIND = 100_000  # env steps
 _WHAT = "the observation"
@@ -21,6 +22,7 @@ class Step(NamedTuple):
     reward: float
     terminated: bool
     truncated: bool
+    success: bool | None  # only at an episode's end, and if the env tells
 
 
 class CheckedEnvs:
@@ -60,7 +62,7 @@ class CheckedEnvs:
             for lane, answer in self.fleet.step(self._interface.actions, actions).items():
                 self.episode_steps[lane] += 1
                 names = ("observation", "reward", "terminated", "truncated", "info")
-                checked[lane] = read_step(self._interface, *_unpack(answer, "step", names)[:-1])
+                checked[lane] = read_step(self._interface, *_unpack(answer, "step", names))
                 self.latest[lane] = self._seen[lane] = answer[0]
                 if self.fleet.rewindable and self.episode_steps[lane] <= LONGEST_REWIND:
                     self._actions[lane] += actions[lane].tobytes()
@@ -126,14 +128,39 @@ def read_start(interface: Interface, observation: Any) -> Observation:
 
 
 def read_step(
-    interface: Interface, observation: Any, reward: Any, terminated: Any, truncated: Any
+    interface: Interface,
+    observation: Any,
+    reward: Any,
+    terminated: Any,
+    truncated: Any,
+    info: Any = None,
 ) -> Step:
     row = interface.observations.read(observation, (), _WHAT)
     if not (terminated or truncated):
         interface.require_live(row.numbers, _WHAT)
     elif interface.stuck(row.numbers):  # with no action left, no value follows
         terminated = True
-    return Step(row, _reward(reward), bool(terminated), bool(truncated))
+    success = _success(info) if terminated or truncated else None
+    return Step(row, _reward(reward), bool(terminated), bool(truncated), success)
+
+
+def success_rate(outcomes: Iterable[bool | None]) -> float | None:
+    """Some envs speak up only on a success, so among their episodes silence is a failure."""
+    told = list(outcomes)
+    return told.count(True) / len(told) if told.count(None) < len(told) else None
+
+
+def _success(info: Any) -> bool | None:
+    """None unless it holds one flag or number. `info` is the env's own, so nothing is refused."""
+    for key in SUCCESS_KEYS if isinstance(info, Mapping) else ():
+        try:
+            flag = np.asarray(info[key])
+        except (KeyError, TypeError, ValueError):
+            continue
+        value = flag.item() if flag.size == 1 else None
+        if isinstance(value, int | float | np.bool_):
+            return bool(value > 0)
+    return None
 
 
 def _unpack(answer: Any, method: str, names: tuple[str, ...]) -> tuple[Any, ...]:

@@ -3,7 +3,7 @@
 Each env is a lane. An env's answers come back as it gave them, by lane.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from multiprocessing import connection
 from typing import Any, Protocol
@@ -19,6 +19,8 @@ from softac.core.errors import SoftacError
 from softac.core.types import HostArray
 from softac.envs.sources import Env, Spaces, VectorEnv
 from softac.envs.wrappers import refuse_normalisers
+
+SUCCESS_KEYS = ("is_success", "success")  # all that is read of an `info`
 
 
 class Fleet(Protocol):
@@ -125,7 +127,11 @@ class Vectorised:
         if self._mode is AutoresetMode.SAME_STEP and "final_obs" in info:
             finals = zip(info["_final_obs"], info["final_obs"], arrivals, strict=True)
             arrivals = [final if ended else arrival for ended, final, arrival in finals]
-        answers = zip(arrivals, rewards, terminated, truncated, [None] * self.lanes, strict=True)
+        infos = [
+            _lane_info(info, lane) if any(flags) else None
+            for lane, flags in enumerate(zip(terminated, truncated, strict=True))
+        ]
+        answers = zip(arrivals, rewards, terminated, truncated, infos, strict=True)
         # Lanes still marked as ended have spent this call on their reset.
         self._restarted, self._ended = self._ended, []
         stepped = dict(enumerate(answers))
@@ -173,6 +179,20 @@ class Vectorised:
             if not broken_pipe and None not in pool.parent_pipes:
                 raise
             raise SoftacError(_end_workers(pool, error, broken_pipe)) from error
+
+
+def _lane_info(info: Any, lane: int) -> Any:
+    """What bears on one env's success, from a vector env's `info`."""
+
+    def has(key: str) -> bool:
+        return key in info and (f"_{key}" not in info or bool(info[f"_{key}"][lane]))
+
+    if not isinstance(info, Mapping):
+        return info[lane] if isinstance(info, list) else None
+    if has("final_info"):  # the rest is then about the reset that followed
+        final = info["final_info"]
+        return _lane_info(final, lane) if isinstance(final, Mapping) else final[lane]
+    return {key: info[key][lane] for key in SUCCESS_KEYS if has(key) and np.ndim(info[key])}
 
 
 def _end_workers(pool: AsyncVectorEnv, error: BaseException, broken_pipe: bool) -> str:

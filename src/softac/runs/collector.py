@@ -14,7 +14,7 @@ from softac.core.saving import Snapshot
 from softac.core.types import HostArray, Observation
 from softac.deploy.actor import Actor
 from softac.deploy.memory import Memory
-from softac.envs.checked import Step
+from softac.envs.checked import Step, success_rate
 from softac.replay.replay import Replay
 from softac.runs.exploration import EXPLORATION_NOISE, Noise
 from softac.runs.warmup import Warmup
@@ -29,6 +29,7 @@ class Collector:
         self.memory = Memory(interface, lanes)
         self.episodes = 0
         self.recent_episodes: deque[tuple[float, int]] = deque(maxlen=RECENT_EPISODES)
+        self._successes: deque[bool | None] = deque(maxlen=RECENT_EPISODES)
         self._warmup = Warmup(config, interface)
         sources = EXPLORATION_NOISE[config.exploration_noise]
         self._noise = Noise(sources, noise, config.seed, Purpose.EXPLORATION, lanes)
@@ -73,12 +74,16 @@ class Collector:
         if ended:
             self.episodes += 1
             self.recent_episodes.append(self._totals[lane])
+            told_before = success_rate(self._successes) is not None
+            self._successes.append(bool(step.success) if told_before else step.success)
             self._end_episode(lane, step.terminated)
 
     def recent_means(self) -> dict[str, float]:
-        """Return and length of the latest episodes; empty until one has ended."""
+        """Return, length and success rate of the latest episodes; empty until one has ended."""
         columns = zip(*self.recent_episodes, strict=True)
-        return dict(zip(("episode_return", "episode_length"), map(fmean, columns), strict=False))
+        means = dict(zip(("episode_return", "episode_length"), map(fmean, columns), strict=False))
+        rate = success_rate(self._successes)
+        return means if rate is None else means | {"success_rate": rate}
 
     def abandon_episodes(self) -> None:
         """End the open episodes as truncated, because the envs are not where we left them."""
@@ -91,6 +96,7 @@ class Collector:
             "rounds": self._rounds,
             "episodes": self.episodes,
             "recent_episodes": list(self.recent_episodes),
+            "successes": list(self._successes),
             "held_rewards": self._held_rewards,
             "totals": self._totals,
             "recent": memory.recent,
@@ -102,6 +108,7 @@ class Collector:
         self._rounds, self.episodes = snapshot["rounds"], snapshot["episodes"]
         if same_run:
             self.recent_episodes.extend(snapshot["recent_episodes"])
+            self._successes.extend(snapshot.get("successes", ()))
             self._held_rewards, self._totals = snapshot["held_rewards"], snapshot["totals"]
             numbers, images = snapshot["recent"]
             for ours, saved in zip(self.memory.recent.arrays, (numbers, *images), strict=True):

@@ -1,7 +1,5 @@
 """A run's files. docs/formats.md describes them."""
 
-import csv
-import io
 import json
 import os
 import platform
@@ -23,26 +21,9 @@ from softac.deploy.actor import Actor
 from softac.deploy.policy_file import path_in_run, write_actor
 from softac.replay.ring import Ring
 from softac.runs.checkpoint import MANIFEST, Checkpoint
+from softac.runs.events import Events
+from softac.runs.metrics import FILE, HEADER, Row, as_lines, read_rows
 
-COLUMNS = (
-    "steps",
-    "updates",
-    "episodes",
-    "seconds",
-    "episode_return",
-    "episode_length",
-    "eval_return",
-    "eval_std",
-    "critic_loss",
-    "actor_loss",
-    "entropy",
-    "temperature",
-    "target_q",
-    "value_unit",
-    "clipped_mass",
-    "discrete_entropy",
-    "discrete_temperature",
-)
 _LIBRARIES = ("jax", "jaxlib", "optax", "numpy", "gymnasium", "safetensors", "mujoco")
 
 
@@ -67,7 +48,8 @@ def require_unedited(path: Path, record: Mapping[str, Any], ignoring: Iterable[s
 class RunFolder:
     def __init__(self, path: Path, checkpoint: Checkpoint) -> None:
         self.path, self.checkpoint = path, checkpoint
-        self._metrics = path / "metrics.csv"
+        self._metrics = path / FILE
+        self._events = Events(path)
         self._lock = filelock.FileLock(checkpoint.folder / "lock", timeout=0, thread_local=False)
 
     @staticmethod
@@ -92,7 +74,8 @@ class RunFolder:
                 on_failure.callback(file.unlink, missing_ok=True)
             for file, content in documents.items():
                 _write_json(file, content)
-            folder._append(COLUMNS)
+            folder._append(b"")  # its header
+            folder._events.rewrite([])
             on_failure.pop_all()
         return folder
 
@@ -118,25 +101,18 @@ class RunFolder:
         finally:
             self._lock.release()
 
-    def log(self, row: Mapping[str, float]) -> None:
-        self._append(row.get(column, "") for column in COLUMNS)
+    def log(self, row: Row) -> None:
+        self._append(as_lines([row]))
+        if not self._events.append(row):
+            self._events.rewrite(read_rows(self._metrics))
 
-    def rewind_metrics(self, steps: int) -> list[dict[str, str]]:
+    def rewind_metrics(self, steps: int) -> list[Row]:
         """Drop the rows past `steps`, which a resumed run will write again, and return them."""
         with writing(self._metrics):
             self._metrics.touch()
-            text = self._metrics.read_text("utf-8-sig", errors="replace")
-        rows = list(csv.DictReader(io.StringIO(text.replace("\0", ""))))
-        rows = [row for row in rows if None not in row.values()]  # a kill can cut the last one
-        try:
-            kept = [row for row in rows if float(row["steps"]) <= steps]
-        except (KeyError, ValueError):
-            raise SoftacError(
-                f"{self._metrics} is not as softac wrote it. Move it away, to start a new one."
-            ) from None
-        lines = [COLUMNS, *([row.get(column, "") for column in COLUMNS] for row in kept)]
-        write_atomically(self._metrics, _as_csv(lines).encode())
-        return [row for row in rows if float(row["steps"]) > steps]
+        rows = read_rows(self._metrics)
+        self._replace_rows([row for row in rows if row["steps"] <= steps])
+        return [row for row in rows if row["steps"] > steps]
 
     def save_policy(self, actor: Actor, *, best: bool) -> None:
         write_actor(path_in_run(self.path, best=best), actor)
@@ -158,24 +134,24 @@ class RunFolder:
         with writing(self._metrics):
             if not self._metrics.exists() or self._metrics.read_bytes().count(b"\n") <= 1:
                 self.save_policy(latest, best=True)
-        for file in (self._metrics, path_in_run(self.path, best=True)):
-            if source and (source.path / file.name).is_file():
-                with writing(file):
-                    write_atomically(file, (source.path / file.name).read_bytes())
+        if source and source._metrics.is_file():
+            self._replace_rows(read_rows(source._metrics))
+        best = path_in_run(self.path, best=True)
+        if source and (source.path / best.name).is_file():
+            with writing(best):
+                write_atomically(best, (source.path / best.name).read_bytes())
 
-    def _append(self, cells: Iterable[object]) -> None:
+    def _replace_rows(self, rows: list[Row]) -> None:
+        write_atomically(self._metrics, HEADER + as_lines(rows))
+        self._events.rewrite(rows)
+
+    def _append(self, lines: bytes) -> None:
         with writing(self._metrics), self._metrics.open("ab") as file:
-            file.write(_as_csv([cells]).encode())
+            file.write(lines if file.tell() else HEADER + lines)
 
 
 def _write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_atomically(path, (json.dumps(content, indent=2) + "\n").encode())
-
-
-def _as_csv(lines: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(lines)
-    return text.getvalue()
 
 
 def _versions() -> dict[str, str]:

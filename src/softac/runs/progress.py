@@ -41,8 +41,10 @@ class Progress:
     def _show(self, since: float, steps_then: int) -> None:
         self._shown = time.monotonic()
         self._shown_steps = steps = self._collector.steps
-        recent = self._collector.recent_means().get("episode_return")
-        postfix = "no episode ended yet" if recent is None else f"return {recent:.5g}"
+        recent = self._collector.recent_means()
+        postfix = f"return {recent['episode_return']:.5g}" if recent else "no episode ended yet"
+        if "success_rate" in recent:
+            postfix += f", success {recent['success_rate']:.0%}"
         if self._bar is not None:
             self._bar.set_postfix_str(postfix, refresh=False)
             self._bar.update(steps - self._bar.n)

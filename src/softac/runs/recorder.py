@@ -1,16 +1,19 @@
-"""Decides when a run is evaluated, and what goes into its folder."""
+"""Decides when a run is evaluated and examined, and what goes into its folder."""
 
 import time
-from contextlib import suppress
+from statistics import fmean
 
 from softac.core.config import Config
 from softac.core.errors import SoftacError
 from softac.core.saving import Saved, Snapshot
 from softac.runs.collector import RECENT_EPISODES
+from softac.runs.diagnoses import Doctor
 from softac.runs.environments import Environments
 from softac.runs.evaluation import evaluate
 from softac.runs.folder import RunFolder
 from softac.runs.training import Trainer
+
+POLICY_SHARE = 0.002  # of the time, at most, for the latest policy's file between checkpoints
 
 
 def refuse_unrecorded(config: Config, envs: Environments, has_folder: bool) -> None:
@@ -50,53 +53,64 @@ class Recorder(Saved):
         self._recorded = self._evaluated = 0  # at which step, last
         self._evaluation_cost = 0  # in env steps
         self._started = time.monotonic()
+        self._untimed = 0  # the steps that came before that clock
+        self._next_policy = 0.0  # when its file may be written again
         self._resumed = False  # and not yet taken up
+        self._doctor = Doctor(trainer)
 
     def snapshot(self) -> Snapshot:
         return super().snapshot() | {
             "seconds": time.monotonic() - self._started,
+            "untimed": self._untimed,
             "score": self._score,
         }
 
     def restore(self, snapshot: Snapshot) -> None:
         super().restore(snapshot)
         self._started, self._resumed = time.monotonic() - snapshot["seconds"], True
+        self._untimed = snapshot.get("untimed", 0)
         if snapshot["score"] != self._score:  # the two do not compare
             self._best = None
 
     def start_afresh(self) -> None:
-        self._recorded = self._evaluated = self._trainer.steps
+        self._recorded = self._evaluated = self._untimed = self._trainer.steps
 
     def take_up(self) -> None:
         """Before a resumed run first writes: its folder may hold what came after the checkpoint."""
         if self._resumed and self.folder:
             dropped = self.folder.rewind_metrics(self._recorded)
             for row in dropped:  # the best policy may be one of theirs
-                with suppress(KeyError, ValueError):
-                    if float(row["updates"]) and self._is_best(float(row[self._score])):
-                        self._best = float(row[self._score])
+                if row.get("updates") and self._score in row and self._is_best(row[self._score]):
+                    self._best = row[self._score]
             self._resumed = False
 
     def after_step(self) -> None:
-        if self.folder or self._config.target_return is not None:
-            evaluation_due = self._evaluation_is_due()
-            if evaluation_due or self._passed(self._config.log_every, self._recorded):
-                self._record(evaluation_due)
+        evaluation_due = self._evaluation_is_due()
+        if evaluation_due or self._passed(self._config.log_every, self._recorded):
+            self._record(evaluation_due)
 
     def at_end(self, new_steps: int) -> None:
         """Record the last step of a `learn` call."""
         # A call's result deserves its chance to be the best. But a loop of short calls must not
         # spend its time evaluating, so the call must be a fair share of the whole run.
         steps = self._trainer.steps
-        if self.folder and steps > self._recorded:
+        if not self.folder:
+            if self._passed(self._config.log_every, self._recorded):
+                self._record(self._evaluation_is_due())
+        elif steps > self._recorded:
+            self._next_policy = 0.0
             self._record(self._evaluation_is_due() or (self._evaluates and 10 * new_steps >= steps))
+        else:
+            self.save_latest()
 
     def save_latest(self) -> None:
         """Until some policy has a score, the latest one is also the best."""
         if self.folder:
+            started = time.monotonic()
             self.folder.save_policy(self._trainer.pipeline.actor, best=False)
             if self._best is None:
                 self.folder.save_policy(self._trainer.pipeline.actor, best=True)
+            self._next_policy = started + (time.monotonic() - started) / POLICY_SHARE
 
     def _passed(self, every: int, since: int) -> bool:
         return self._trainer.steps // every > since // every
@@ -114,19 +128,25 @@ class Recorder(Saved):
 
     def _record(self, with_evaluation: bool) -> None:
         config, collector, pipeline = self._config, self._trainer.collector, self._trainer.pipeline
-        self._trainer.settle()
-        self.save_latest()
+        if self.folder or config.target_return is not None:  # the doctor alone is not worth a wait
+            self._trainer.settle()
+        if time.monotonic() >= self._next_policy:
+            self.save_latest()
         row = {
             "steps": self._trainer.steps,
             "updates": pipeline.updates,
             "episodes": collector.episodes,
             "seconds": round(time.monotonic() - self._started, 3),
+            "timed_steps": self._trainer.steps - self._untimed,
             **collector.recent_means(),
             **pipeline.take_metrics(),
         }
         if with_evaluation:
             result = evaluate(pipeline.actor, self._envs.evaluation, config.eval_episodes)
             row |= {"eval_return": result.mean, "eval_std": result.std}
+            row["eval_length"] = fmean(result.lengths)
+            if result.success_rate is not None:
+                row["eval_success_rate"] = result.success_rate
             self.eval_return, self._evaluated = result.mean, self._trainer.steps
             self._evaluation_cost = sum(result.lengths) // config.action_repeat
 
@@ -140,6 +160,7 @@ class Recorder(Saved):
                 self._best = score
             self.folder.log(row)
         self._recorded = self._trainer.steps
+        self._doctor.examine(row)
 
     def _is_best(self, score: float) -> bool:
         return self._best is None or score > self._best
