@@ -2,13 +2,15 @@
 
 import json
 import sys
-from contextlib import closing, redirect_stdout
+from contextlib import ExitStack, closing, redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import click
 
 import softac
 from softac.cli.flags import literal
+from softac.core.errors import SoftacError
 from softac.core.kinds import KEYWORDS
 from softac.core.user_code import load_function
 
@@ -23,6 +25,8 @@ from softac.core.user_code import load_function
 @click.option("--best", is_flag=True, help="Take the run's best policy, not its latest.")
 @click.option("--trunk", metavar="FILE.py:NAME", help="Your own trunk, if it was trained with one.")
 @click.option("--json", "as_json", is_flag=True, help="Print mean, std and returns as JSON.")
+@click.option("--video", metavar="FILE", help="Film the episodes as .mp4 or .gif. Needs no screen.")
+@click.option("--render", is_flag=True, help="Show the episodes in a window.")
 def evaluate_command(
     dir_or_policy: str,
     env: str | None,
@@ -31,15 +35,23 @@ def evaluate_command(
     best: bool,
     trunk: str | None,
     as_json: bool,
+    video: str | None,
+    render: bool,
 ) -> None:
     """Evaluate a run folder's policy, or a policy file."""
     # Imported here to keep Gymnasium out of `softac --help`.
+    from gymnasium.error import DependencyNotInstalled
+
     from softac.envs.building import make_fleet
     from softac.envs.checked import CheckedEnvs
     from softac.envs.sources import safe_to_build
     from softac.envs.spaces import require_fit
     from softac.runs.evaluation import evaluate
+    from softac.runs.rendering import filming, make_rendering_fleet
+    from softac.runs.video import Video
 
+    if video is not None and render:
+        raise SoftacError("An env draws either frames or a window. Choose --video or --render.")
     function = load_function(trunk) if trunk else None
     actor = softac.load_policy(dir_or_policy, best=best, trunk=function).actor
     name = env or safe_to_build(actor.env.name, "--env")
@@ -47,8 +59,18 @@ def evaluate_command(
     if env_kwargs is not None:
         kwargs = KEYWORDS.check("--env-kwargs", env_kwargs)
     # An env that prints must not spoil the JSON.
-    with redirect_stdout(sys.stderr), closing(make_fleet(name, kwargs)) as fleet:
+    with redirect_stdout(sys.stderr), ExitStack() as stack:
+        film = None if video is None else stack.enter_context(Video(Path(video).expanduser()))
+        mode = "rgb_array" if film else "human" if render else None
+        fleet = make_rendering_fleet(name, kwargs, mode) if mode else make_fleet(name, kwargs)
+        stack.enter_context(closing(fleet))
         require_fit(fleet.spaces, actor.interface)
-        result = evaluate(actor, CheckedEnvs(fleet, actor.interface), episodes)
+        watch = filming(fleet, film) if film else None
+        try:
+            result = evaluate(actor, CheckedEnvs(fleet, actor.interface), episodes, watch)
+        except DependencyNotInstalled as error:  # Gymnasium's message names the package
+            raise SoftacError(f"The env cannot draw itself: {error}") from error
     summary = {"mean": result.mean, "std": result.std, "returns": result.returns}
+    if result.success_rate is not None:
+        summary["success_rate"] = result.success_rate
     click.echo(json.dumps(summary) if as_json else f"Evaluation: {result}")
