@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from softac.core.layers import Layers
     from softac.deploy.policy import Policy, load_policy
     from softac.envs.sources import Spaces
+    from softac.experiments.plots import plot
+    from softac.experiments.sweeps import sweep
+    from softac.experiments.tuning import tune
     from softac.runs.evaluation import Evaluation
     from softac.runs.loop import Status
     from softac.sac import SAC
@@ -23,7 +26,10 @@ __all__ = [
     "Spaces",
     "Status",
     "load_policy",
+    "plot",
+    "sweep",
     "tabular",
+    "tune",
 ]
 
 # Imported on first use, so that a program which only acts never loads JAX or Gymnasium.
@@ -36,6 +42,9 @@ _HOMES = {
     "Spaces": "softac.envs.sources",
     "Status": "softac.runs.loop",
     "load_policy": "softac.deploy.policy",
+    "plot": "softac.experiments.plots",
+    "sweep": "softac.experiments.sweeps",
+    "tune": "softac.experiments.tuning",
 }
 
 

@@ -3,14 +3,15 @@
 import ast
 import json
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
 from softac.core.config import SETTINGS
+from softac.core.config_file import DEFAULT_STEPS, KINDS
 from softac.core.kinds import KEYS, SWITCH
 from softac.core.presets import PRESETS
-from softac.core.user_code import load_function, names_a_file
 
 
 def literal(text: str) -> Any:
@@ -48,15 +49,38 @@ def setting_flags(hidden: bool = False, **command_defaults: Any) -> list[click.O
     return flags
 
 
-def given_settings(context: click.Context) -> dict[str, Any]:
-    """The settings that the user typed."""
+def config_flag() -> click.Option:
+    return click.Option(
+        ["--config"],
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Settings in TOML, or a run's config.json. Flags override it.",
+    )
+
+
+def training_flags(**command_defaults: Any) -> list[click.Parameter]:
+    """All that describes a run."""
+    return [
+        click.Argument(["env"], required=False),
+        click.Option(["--steps"], type=literal, metavar="N", help=f"Env steps.  [{DEFAULT_STEPS}]"),
+        click.Option(["--preset"], help="One of `softac presets`.  [default]"),
+        config_flag(),
+        click.Option(
+            ["--demonstrations"], metavar="DATA", help="An .npz file, or a local Minari id."
+        ),
+        *setting_flags(**command_defaults),
+    ]
+
+
+def typed_values(context: click.Context) -> dict[str, Any]:
+    """The env, preset, steps and settings that the user typed."""
     typed = click.core.ParameterSource.COMMANDLINE
-    names = [name for name in SETTINGS if context.get_parameter_source(name) is typed]
-    settings = {name: context.params[name] for name in names}
-    for name in ("trunk", "warmup_policy"):
-        if names_a_file(str(settings.get(name))):
-            settings[name] = load_function(settings[name])
-    return settings
+    values = {
+        name: context.params[name] for name in KINDS if context.get_parameter_source(name) is typed
+    }
+    if "steps" in values:
+        values["steps"] = KINDS["steps"].check("--steps", values["steps"])
+    return values
 
 
 def as_typed(value: Any) -> str:

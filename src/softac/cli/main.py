@@ -8,9 +8,12 @@ from softac import __version__
 from softac.cli.evaluate import evaluate_command
 from softac.cli.export import export_command
 from softac.cli.import_sb3 import import_sb3_command
+from softac.cli.plot import plot_command
 from softac.cli.presets import presets_command
 from softac.cli.resume import resume_command
+from softac.cli.sweep import sweep_command
 from softac.cli.train import train_command
+from softac.cli.tune import tune_command
 from softac.core.errors import SoftacError
 
 
@@ -33,6 +36,9 @@ class Commands(click.Group):
         resume_command,
         evaluate_command,
         export_command,
+        plot_command,
+        sweep_command,
+        tune_command,
         import_sb3_command,
         presets_command,
     ],

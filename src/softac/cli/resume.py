@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 import softac
-from softac.cli.flags import given_settings, literal, setting_flags
+from softac.cli.flags import config_flag, literal, setting_flags, typed_values
 from softac.cli.train import COMMAND_DEFAULTS, train_until
-from softac.core.kinds import count
+from softac.core.config_file import FUNCTION_SETTINGS, over_file, with_functions
+from softac.core.errors import SoftacError
 
 
 @click.command("resume")
@@ -27,15 +28,20 @@ def resume_command(
     context: click.Context,
     /,
     folder: Path,
-    steps: Any,
-    env: str | None,
+    config: Path | None,
     run_dir: Path | None,
     drop_replay: bool,
     **_: Any,
 ) -> None:
     """Go on with the run in DIR. It also takes the settings of `softac train`."""
-    total = None if steps is None else count(1).check("--steps", steps)
-    settings, run_dir = COMMAND_DEFAULTS | given_settings(context), run_dir or folder
+    settings = COMMAND_DEFAULTS | with_functions(over_file(config, typed_values(context)))
+    env, total, preset = (settings.pop(name, None) for name in ("env", "steps", "preset"))
+    if preset and preset != (own := _preset_of(folder)):
+        raise SoftacError(
+            f"In {config}: preset is {preset!r}, but the run in {folder} has {own!r}, and must "
+            "keep it. Leave the preset out."
+        )
+    run_dir = run_dir or folder
     with warnings.catch_warnings(record=True) as caught:
         agent = softac.SAC.load(
             folder, env, run_dir=run_dir, keep_replay=not drop_replay, **settings
@@ -49,4 +55,9 @@ def resume_command(
             click.echo(f"It had {before:,} steps already. --steps sets a higher total.", err=True)
 
 
-resume_command.params += setting_flags(hidden=True)
+resume_command.params += [config_flag(), *setting_flags(hidden=True)]
+
+
+def _preset_of(folder: Path) -> Any:
+    unused = dict.fromkeys(("env", *FUNCTION_SETTINGS))
+    return over_file(folder.expanduser() / "config.json", unused).get("preset")

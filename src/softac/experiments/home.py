@@ -1,0 +1,92 @@
+"""The folder of a sweep or a study. It holds just one, and remembers which."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from softac.core.errors import SoftacError
+from softac.core.files import write_atomically, writing
+from softac.core.kinds import function_name
+from softac.core.user_code import names_a_file
+from softac.experiments.basis import Basis, PathName
+from softac.experiments.names import default_folder
+from softac.experiments.processes import pickled
+
+PLAN = "experiment.json"
+_OURS = ("config.json", "results.csv", "runs.csv", "trials.csv", "study.db", "best.toml")
+
+
+class Home:
+    """An experiment's folder. By default its name follows from the plan, so it is found again."""
+
+    def __init__(self, run_dir: PathName | None, kind: str, basis: Basis, **details: Any) -> None:
+        job = basis.job
+        plan = {"kind": kind, **job.values(), "demonstrations": job.demonstrations}
+        plan |= {"seeds": basis.seeds, **details}
+        self._kind, self._plan = kind, json.loads(json.dumps(plan, default=function_name))
+        if run_dir is None:
+            about = json.dumps(sorted(self._plan.items())).encode() + _code_of(job.env)
+            run_dir = default_folder(job.env, f"{kind}_{hashlib.sha256(about).hexdigest()[:8]}")
+        self.path = Path(run_dir).expanduser().resolve()
+        self.is_new = self._is_new()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        lock = filelock.FileLock(self.path / "lock", timeout=0)
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise SoftacError(
+                    f"Another {self._kind} is at work in {self.path}. Wait for it to end."
+                ) from None
+        try:
+            if self._is_new():
+                write_atomically(self.path / PLAN, json.dumps(self._plan, indent=2).encode())
+            yield
+        finally:
+            lock.release()
+
+    def _is_new(self) -> bool:
+        """Whether the folder is unused. One that is used for anything else is refused."""
+        remedy = "Choose another folder (--run-dir)"
+        with writing(self.path):
+            if not (self.path / PLAN).exists():
+                found = self.path.iterdir() if self.path.exists() else ()
+                if any(file.is_dir() or file.name in _OURS for file in found):
+                    raise SoftacError(f"{self.path} already holds other work. {remedy}.")
+                return True
+            content = (self.path / PLAN).read_bytes()
+        try:
+            saved = dict(json.loads(content))
+        except (ValueError, TypeError):
+            raise SoftacError(f"{self.path / PLAN} is damaged. {remedy}.") from None
+        for name in {**self._plan, **saved}:
+            # As text, since the order of a grid numbers its folders.
+            theirs, ours = (_entry(plan, name) for plan in (saved, self._plan))
+            if theirs != ours:
+                raise SoftacError(
+                    f"{self.path} holds a different {saved.get('kind')}, with {theirs} and not "
+                    f"{ours}. {remedy}, or give the same arguments to finish that one."
+                )
+        return False
+
+
+def _code_of(env: Any) -> bytes:
+    """So that an edited file, or another lambda, is not given the old one's results."""
+    if callable(env):
+        return pickled(env)
+    with suppress(OSError):  # which the worker reports
+        if names_a_file(env):
+            return Path(env.rpartition(":")[0]).expanduser().read_bytes()
+    return b""
+
+
+def _entry(plan: Mapping[str, Any], name: str) -> str:
+    return f"{name}={json.dumps(plan[name])}" if name in plan else f"{name} unset"
