@@ -62,6 +62,9 @@ def test_the_old_gym_api_is_refused():
     env.step = lambda action: (np.zeros(1), 0.0, False, {})
     with pytest.raises(SoftacError, match="terminated, truncated"):
         small_agent(env).learn(1)
+    env.reset = lambda: np.zeros(1)
+    with pytest.raises(SoftacError, match="old Gym API"):
+        small_agent(env)
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,8 @@ class SAC:
         **settings: Changes to the preset, such as `gamma=0.98`; see `softac train --help`.
     """
 
+    _hold: ExitStack | None = None  # on the folder, while a plant trains
+
     def __init__(
         self,
         env: EnvSource | Spaces,
@@ -59,6 +61,8 @@ class SAC:
                 run.record_in(_located(run_dir))
             on_refusal.pop_all()
         self._adopt(run)
+        if isinstance(run.driver, Plant):  # now, so that the plant's first step does not wait
+            self._hold = run.hold_folder()
 
     @classmethod
     def load(
@@ -96,7 +100,6 @@ class SAC:
             run.pipeline,
         )
         self._closed = False
-        self._hold: ExitStack | None = None  # of the folder, while a plant trains
 
     @property
     def config(self) -> Config:
@@ -145,7 +148,9 @@ class SAC:
         self, next_observation: Any, reward: float, terminated: bool, truncated: bool
     ) -> None:
         """Store the outcome of the last `act`, and learn."""
-        self._plant().observe(next_observation, reward, terminated, truncated)
+        plant = self._plant()
+        self._hold = self._hold or self._run.hold_folder()
+        plant.observe(next_observation, reward, terminated, truncated)
         self._run.after_step()
 
     def add_demonstrations(self, data: Any) -> Self:
@@ -208,8 +213,6 @@ class SAC:
                 "act and observe are for an agent made from softac.Spaces. This one steps its own "
                 "env: train it with learn, and ask agent.policy.act for actions."
             )
-        if self._hold is None:
-            self._hold = self._run.hold_folder()
         return self._run.driver
 
     def _stepper(self) -> Stepper:

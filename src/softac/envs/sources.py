@@ -62,16 +62,24 @@ def make_env(source: EnvSource, kwargs: dict[str, Any] | None = None) -> Env | V
             )
         )
     made: Env | VectorEnv = env
+    if isinstance(made, gymnasium.Env) and (error := _misfit(made.unwrapped.reset, {"seed": 0})):
+        raise SoftacError(f"The env's reset has the old Gym API ({error}). Port it to Gymnasium's.")
     return made
 
 
 def _call(function: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
+    if error := _misfit(function, kwargs):
+        raise SoftacError(f"Cannot build the env: {error}. Check env_kwargs.")
+    return function(**kwargs)
+
+
+def _misfit(function: Callable[..., Any], kwargs: dict[str, Any]) -> str | None:
     try:
         with suppress(ValueError):  # a compiled function may have no signature
             inspect.signature(function).bind(**kwargs)
     except TypeError as error:
-        raise SoftacError(f"Cannot build the env: {error}. Check env_kwargs.") from None
-    return function(**kwargs)
+        return str(error)
+    return None
 
 
 def _from_id(env_id: str, kwargs: dict[str, Any]) -> Env:

@@ -176,8 +176,8 @@ def _with_masks(observed: list[Leaf], acted: list[Leaf]) -> list[Leaf]:
         named = (leaf.keys == mask.keys[1 : 1 + len(leaf.keys)] for leaf in branches)
         return next((index for index, matches in enumerate(named) if matches), 0)
 
-    others = [leaf for leaf in observed if leaf.keys[:1] != (MASK_KEY,)]
-    return others + sorted(masks, key=place)
+    ordered = iter(sorted(masks, key=place))
+    return [next(ordered) if leaf.keys[:1] == (MASK_KEY,) else leaf for leaf in observed]
 
 
 def _with_hidden(observed: list[Leaf], names: tuple[str, ...]) -> list[Leaf]:

@@ -40,6 +40,8 @@ def cut(ring: Ring, spans: Spans) -> dict[str, HostArray]:
 
 def paste(ring: Ring, spans: Spans, segment: dict[str, HostArray]) -> None:
     """Into a ring whose counters are restored, oldest segment first. Then call `reindex`."""
+    if sum(abs(stop - start) for start, stop in spans) != len(segment["number"]):
+        raise ValueError("a segment does not have the rows that its spans claim")
     rows, counts, lanes = _rows(ring, spans)
     held = counts >= _first_held(ring)[lanes]
     for name, column in _columns(ring).items():
