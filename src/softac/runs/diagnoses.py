@@ -18,9 +18,11 @@ INTERVAL = 500  # steps, and updates too, between checks at the least
 LASTING = 3  # checks in a row, so that a passing spell is no fault
 PATIENT_EPISODES, PATIENT_STEPS = 20, 10_000  # for a first reward, whichever comes sooner
 RUNAWAY_GROWTH, RUNAWAY_PACE = 10.0, 1.02  # from the temperature's lowest, and at each check
+HOT = 2.0  # times the largest reward
 AT_BOUND, PINNED_SHARE = 0.99, 0.9
 FAR = 3.0  # a factor
 USUAL_TAU = 0.005
+_KINDS = ("", "discrete_")  # of action, as the metrics' prefixes; only a hybrid has the second
 
 
 class Diagnosis(UserWarning):
@@ -59,6 +61,11 @@ class Doctor:
     def _relabels(self) -> bool:
         return bool(self._replay.hindsight and self._replay.hindsight.share)
 
+    @property
+    def _improving(self) -> bool:
+        before, now = (self._rows[end].get("episode_return", 0.0) for end in (0, -1))
+        return now > before + 0.05 * abs(before)
+
     def _no_signal(self, row: Row) -> str | None:
         waited = row["episodes"] >= PATIENT_EPISODES or row["steps"] >= PATIENT_STEPS
         if self._experience.has_signal or self._relabels or not waited:
@@ -75,13 +82,17 @@ class Doctor:
         # In the critics' units, which do not move with the scale of the rewards.
         logs = np.asarray(self._trainer.pipeline.state.log_temperature.params)
         self._coolest = np.minimum(self._coolest, logs)
+        if self._improving:  # the values then grow fast, and the temperature with them
+            return None
         reward = self._experience.rewards.magnitude
-        # A choice can be worth many rewards, so a healthy temperature can pass the largest.
-        too_hot = reward * max(FAR, self._experience.horizon(self._config.gamma) / 10)
-        for kind, growth in zip(("", "discrete_"), logs - self._coolest, strict=False):
+        # A discrete choice can be worth many rewards, and its entropy target is a high one.
+        horizon = self._experience.horizon(self._config.gamma)
+        limits = [HOT] if self._trainer.interface.actions.box.size else []
+        limits.append(max(HOT, horizon / 10))
+        for kind, growth, limit in zip(_KINDS, logs - self._coolest, limits, strict=False):
             heat = np.array([each[f"{kind}temperature"] for each in self._rows])
             rising = len(heat) == LASTING and np.all(heat[1:] > RUNAWAY_PACE * heat[:-1])
-            if rising and growth > math.log(RUNAWAY_GROWTH) and heat[-1] > too_hot > 0:
+            if rising and growth > math.log(RUNAWAY_GROWTH) and heat[-1] > limit * reward > 0:
                 return (
                     f"the temperature is running away: it has reached {heat[-1]:.3g} and is still "
                     f"rising, while no reward is larger than {reward:.3g}. The policy's entropy, "
@@ -100,8 +111,7 @@ class Doctor:
             return None
         share = np.mean(np.abs(ring.rows.action[latest_rows(ring, INTERVAL), :entries]) > AT_BOUND)
         self._pinned_checks = self._pinned_checks + 1 if share >= PINNED_SHARE else 0
-        before, now = (each.get("episode_return", 0.0) for each in (self._rows[0], row))
-        if self._pinned_checks < LASTING or now > before + 0.05 * abs(before):
+        if self._pinned_checks < LASTING or self._improving:
             return None
         return (
             f"the actions are pinned to their bounds: {share:.0%} of the latest sit there, "
@@ -114,7 +124,7 @@ class Doctor:
         gamma, experience, value = self._config.gamma, self._experience, row["target_q"]
         bonus = sum(
             row.get(f"{kind}temperature", 0) * max(abs(row.get(f"{kind}entropy", 0)), 1)
-            for kind in ("", "discrete_")
+            for kind in _KINDS
         )
         self._largest_bonus = max(self._largest_bonus, bonus)
         returns = Span()
