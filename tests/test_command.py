@@ -66,7 +66,7 @@ def test_help_lists_every_setting_and_imports_no_jax():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert all(f"--{name.replace('_', '-')} " in done.stdout for name in SETTINGS)
     assert "| numpy" in re.sub(" +", " ", done.stderr)
-    assert not re.search(r"\| +(jax|gymnasium)$", done.stderr, re.MULTILINE)
+    assert not re.search(r"\| +(jax|gymnasium|optuna|ray|matplotlib)$", done.stderr, re.MULTILINE)
 
 
 @pytest.mark.parametrize(
