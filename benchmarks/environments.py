@@ -50,7 +50,7 @@ TASKS = {
     "dials": (agent_for(tasks.Dials), 10_000, mean_return),
     "blind": (agent_for(tasks.blind_pendulum), 10_000, mean_return),
     "blind-history": (agent_for(tasks.blind_pendulum, history=3), 10_000, mean_return),
-    "pixels": (agent_for(tasks.Chase), 8_000, mean_return),
+    "pixels": (agent_for(tasks.Chase), 20_000, mean_return),
     "sparse": (agent_for(tasks.Docking), 20_000, mean_return),
     "sparse-demonstrations": (with_demonstrations, 20_000, mean_return),
 }

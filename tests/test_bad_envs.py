@@ -3,6 +3,8 @@ import sys
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
+from gymnasium.vector import SyncVectorEnv
+from gymnasium.wrappers import TimeLimit
 from tiny import Clock, fingerprint, small_agent
 
 import softac
@@ -60,8 +62,9 @@ def test_any_one_number_is_a_reward(reward):
 def test_the_old_gym_api_is_refused():
     env = Clock()
     env.step = lambda action: (np.zeros(1), 0.0, False, {})
-    with pytest.raises(SoftacError, match="terminated, truncated"):
-        small_agent(env).learn(1)
+    for source in (env, TimeLimit(env, 9), SyncVectorEnv([lambda: env])):
+        with pytest.raises(SoftacError, match=r"At step 1.* old Gym API"):
+            small_agent(source).learn(1)
     env.reset = lambda: np.zeros(1)
     with pytest.raises(SoftacError, match="old Gym API"):
         small_agent(env)

@@ -74,6 +74,13 @@ class CheckedEnvs:
                 f"At step {steps + len(checked) + 1}{which}, {error} Fix the env: nothing from "
                 "this step was used."
             ) from error.__cause__
+        except ValueError as error:
+            if "(expected 5, got 4)" not in str(error):  # from a wrapper, before softac saw them
+                raise
+            raise SoftacError(
+                f"At step {steps + 1}, the env's step returned the four values of the old Gym API. "
+                "Port it to Gymnasium's, with terminated and truncated."
+            ) from error
         for lane, step in checked.items():
             if step.terminated or step.truncated:
                 self.fleet.ended(lane)

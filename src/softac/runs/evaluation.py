@@ -10,8 +10,10 @@ from functools import partial
 import numpy as np
 
 from softac.core.kinds import count
+from softac.core.types import HostArray, Observation
 from softac.deploy.actor import Actor
 from softac.deploy.memory import Memory
+from softac.deploy.single import single_pass
 from softac.envs.checked import CheckedEnvs, success_rate
 
 FIRST_SEED = 2**31  # training seeds are all below this
@@ -56,7 +58,7 @@ def _round(
     actor: Actor, envs: CheckedEnvs, seed: int, lanes: int, watch: Callable[[], object]
 ) -> list[tuple[float, int, bool | None]]:
     """The first episode in each of these lanes: later ones would favour short episodes."""
-    memory, choose = Memory(actor.interface, envs.fleet.lanes), partial(actor.act, np)
+    memory, choose = Memory(actor.interface, envs.fleet.lanes), _chooser(actor, envs.fleet.lanes)
     totals, lengths, going = [0.0] * lanes, [0] * lanes, set(range(lanes))
     successes: list[bool | None] = [None] * lanes
     for steps in itertools.count():
@@ -78,6 +80,14 @@ def _round(
         if not going:
             break
     return list(zip(totals, lengths, successes, strict=True))
+
+
+def _chooser(actor: Actor, lanes: int) -> Callable[[Observation], HostArray]:
+    """A lone env gets the very bits of `policy.act`, so that a user's own loop scores the same."""
+    if lanes > 1:
+        return partial(actor.act, np)
+    play = single_pass(actor, deterministic=True)
+    return lambda recent: play(*recent.arrays)[0]
 
 
 def _warn_if_cut(ended: bool, steps: int) -> None:
