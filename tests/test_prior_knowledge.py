@@ -84,7 +84,8 @@ def test_an_npz_file(tmp_path):
         == 30
     )
     with pytest.raises(SoftacError, match="Cannot read"):
-        small_agent().add_demonstrations(tmp_path / "absent.npz")
+        small_agent(demonstrations=tmp_path / "absent.npz", run_dir=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from softac.experiments.plots import plot
     from softac.experiments.sweeps import sweep
     from softac.experiments.tuning import tune
+    from softac.runs.diagnoses import Diagnosis
     from softac.runs.evaluation import Evaluation
     from softac.runs.loop import Status
     from softac.sac import SAC
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "SAC",
+    "Diagnosis",
     "Evaluation",
     "Layers",
     "Policy",
@@ -35,6 +37,7 @@ __all__ = [
 # Imported on first use, so that a program which only acts never loads JAX or Gymnasium.
 _HOMES = {
     "SAC": "softac.sac",
+    "Diagnosis": "softac.runs.diagnoses",
     "Evaluation": "softac.runs.evaluation",
     "Layers": "softac.core.layers",
     "Policy": "softac.deploy.policy",

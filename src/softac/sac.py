@@ -36,6 +36,7 @@ class SAC:
         seed: On one machine, the same seed gives the same bits.
         run_dir: A new folder for metrics, policies and checkpoints. Without it none are written.
         eval_env: Where to evaluate. By default a second env is built, if `env` allows it.
+        demonstrations: As for `add_demonstrations`.
         **settings: Changes to the preset, such as `gamma=0.98`; see `softac train --help`.
     """
 
@@ -49,6 +50,7 @@ class SAC:
         seed: int = 0,
         run_dir: str | os.PathLike[str] | None = None,
         eval_env: EnvSource | None = None,
+        demonstrations: Any = None,
         **settings: Any,
     ) -> None:
         config = make_config(preset, {"seed": seed, **settings})
@@ -57,6 +59,8 @@ class SAC:
             on_refusal.callback(envs.close)
             refuse_unfit(config, changed_settings(preset, config), envs)
             run = Run(preset, fit_config(config, envs), envs, has_folder=run_dir is not None)
+            if demonstrations is not None:
+                run.replay.add_demonstrations(as_transitions(demonstrations))
             if run_dir is not None:  # last, once nothing else can refuse
                 run.record_in(_located(run_dir))
             on_refusal.pop_all()

@@ -38,10 +38,8 @@ def train_command(
     job = Job.of(COMMAND_DEFAULTS | over_file(config, typed_values(context)))
     moment = f"{time.strftime('%Y%m%d-%H%M%S')}_{secrets.token_hex(2)}"
     run_dir = run_dir or default_folder(job.env, moment)
-    settings = with_functions(job.settings)
+    settings = with_functions(job.settings) | {"demonstrations": demonstrations}
     with softac.SAC(job.env, preset=job.preset, run_dir=run_dir, **settings) as agent:
-        if demonstrations:
-            agent.add_demonstrations(demonstrations)
         train_until(agent, job.steps, run_dir)
 
 

@@ -266,4 +266,9 @@ class Config:
             object.__setattr__(self, name, described.kind.check(name, getattr(self, name)))
 
 
+# These leave what is learned as it is.
+INCIDENTAL = (
+    *("progress", "log_every", "eval_every", "eval_episodes", "checkpoint_seconds"),
+    *("target_return", "env_workers"),
+)
 SETTINGS: dict[str, Setting] = {each.name: each.metadata["setting"] for each in fields(Config)}

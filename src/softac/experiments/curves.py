@@ -11,17 +11,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from softac.core.config import SETTINGS
+from softac.core.config import INCIDENTAL, SETTINGS
 from softac.core.errors import SoftacError
 from softac.core.presets import PRESETS
 from softac.core.types import HostArray
 from softac.runs.metrics import FILE, read_rows
 
-# Runs that differ only in these are samples of one curve.
-POOLED = (
-    *("seed", "progress", "log_every", "eval_every", "eval_episodes", "checkpoint_seconds"),
-    *("target_return", "env_workers"),
-)
+POOLED = ("seed", *INCIDENTAL)  # runs that differ only in these are samples of one curve
 MOST_POINTS = 200  # of a curve; more are averaged, since no page could show them
 CONFIDENCE, RESAMPLES = 0.95, 2_000
 _Key = TypeVar("_Key")

@@ -61,14 +61,8 @@ def _train(job: Job, folder: Path) -> float:
 
 
 def _new_agent(job: Job, folder: Path) -> SAC:
-    agent = SAC(job.env, preset=job.preset, run_dir=folder, **with_functions(job.settings))
-    if job.demonstrations:
-        try:
-            agent.add_demonstrations(job.demonstrations)
-        except BaseException:
-            agent.close()
-            raise
-    return agent
+    settings = with_functions(job.settings) | {"demonstrations": job.demonstrations}
+    return SAC(job.env, preset=job.preset, run_dir=folder, **settings)
 
 
 def _saved_agent(job: Job, folder: Path) -> SAC:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from softac.core.config import Config
+from softac.core.config import INCIDENTAL, Config
 from softac.core.encoders import Encoder
 from softac.core.gaussians import Gaussians
 from softac.core.heads import PolicyHead
@@ -25,9 +25,8 @@ from softac.learner.values import Atoms, make_head
 
 FEW_OPTIONS = 8
 _UNREAD = (  # by an update
-    *("seed", "env_kwargs", "num_envs", "env_workers", "realtime", "buffer_size", "gamma"),
-    *("warmup_steps", "warmup_policy", "updates_per_step", "n_step", "target_return"),
-    *("log_every", "eval_every", "eval_episodes", "checkpoint_seconds", "progress"),
+    *("seed", "env_kwargs", "num_envs", "realtime", "buffer_size", "gamma"),
+    *("warmup_steps", "warmup_policy", "updates_per_step", "n_step", *INCIDENTAL),
 )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from softac.core.config import SETTINGS, Config
+from softac.core.config import INCIDENTAL, SETTINGS, Config
 from softac.core.conflicts import refuse_conflicts, refuse_idle
 from softac.core.errors import SoftacError
 from softac.core.interface import Interface
@@ -28,11 +28,7 @@ FIXED = (
     *("normalize_observations", "normalize_rewards"),
 )
 SHAPE_THE_REPLAY = ("num_envs", "action_repeat")
-# These leave what is learned as it is.
-INCIDENTAL = (
-    *("progress", "log_every", "eval_every", "eval_episodes", "checkpoint_seconds"),
-    *("target_return", "env_workers", "trunk", "warmup_policy"),
-)
+FREE = (*INCIDENTAL, "trunk", "warmup_policy")  # functions are given again at each load
 
 
 def resume(
@@ -47,7 +43,7 @@ def resume(
     checkpoint.open()
     with checkpoint.reading():
         record = dict(checkpoint.manifest["config"])
-        require_unedited(path, record, ignoring=INCIDENTAL)
+        require_unedited(path, record, ignoring=FREE)
         interface = Interface.from_json(checkpoint.manifest["interface"])
         snapshot = checkpoint.snapshot()
         name, preset = record.pop("env"), record.pop("preset")
@@ -115,7 +111,7 @@ def _changed_config(
             _refuse_replay(name)
     refuse_conflicts(config)
     refuse_idle(config, differing)
-    return config, [name for name in differing if name not in INCIDENTAL]
+    return config, [name for name in differing if name not in FREE]
 
 
 def _refuse_replay(name: str) -> None:
