@@ -65,6 +65,32 @@ def test_an_env_with_a_legacy_generator_is_rewound(tmp_path):
     assert digest(softac.SAC.load(tmp_path).learn(40)) == digest(agent.learn(40))
 
 
+class Unseeded(Clock):
+    """Draws from a generator that it never seeds."""
+
+    def reset(self, *, seed=None, options=None):
+        self.observe = lambda t: self.np_random.random(1)
+        return super().reset()
+
+
+@pytest.mark.parametrize("steps", [3, 8])
+def test_an_env_that_ignores_its_seed_is_rewound(steps, tmp_path):
+    agent = small_agent(Unseeded).learn(steps)
+    agent.save(tmp_path)
+    assert digest(softac.SAC.load(tmp_path, Unseeded).learn(9)) == digest(agent.learn(9))
+
+
+def test_a_run_in_many_simulators_goes_on_in_one_plant(tmp_path):
+    small_agent(num_envs=2, env_kwargs={"g": 9.0}).learn(10).save(tmp_path)
+    spaces = softac.Spaces(Box(-8, 8, (3,)), Box(-2, 2))
+    with pytest.raises(SoftacError, match="keep_replay=False"):
+        softac.SAC.load(tmp_path, spaces)
+    agent = softac.SAC.load(tmp_path, spaces, keep_replay=False)
+    agent.act([1, 0, 0])
+    agent.observe([1, 0, 0], 0, False, False)
+    assert agent.steps == 11
+
+
 class Drifting(Clock):
     """Its state outlives its episodes."""
 

@@ -18,33 +18,29 @@ class Rewindable(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, lane: int) -> None:
         super().__init__(env)
         self._lane = lane
-        self._seed: int | None = None
-        self._before_reset: list[Any] | None = None  # None if that reset was the seeded one
+        self._start: dict[str, Any] = {}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        self._before_reset = None if seed is not None else self._generator_states()
-        self._seed = self._seed if seed is None else seed
-        return (
-            self.env.reset(seed=seed)
-            if options is None
-            else super().reset(seed=seed, options=options)
-        )
+        self._start |= {"seeded": seed is not None, "before": self._generator_states()}
+        if seed is not None:
+            self._start["seed"] = seed
+        return self.env.reset(seed=seed, **({"options": options} if options else {}))
 
     def bookmark(self) -> dict[str, Any]:
-        return {"seed": self._seed, "before": self._before_reset, "now": self._generator_states()}
+        return self._start | {"now": self._generator_states()}
 
     def rewind(self, episodes: list[tuple[dict[str, Any], list[Any]]]) -> tuple[Any, bool]:
         """The observation after a bookmark's actions, and whether the generators agree with it."""
         bookmark, actions = episodes[self._lane]
         try:
-            observation, _ = self.reset(seed=bookmark["seed"])
-            if bookmark["before"] is not None:
-                for generator, state in zip(self._generators(), bookmark["before"], strict=True):
-                    if isinstance(generator, np.random.RandomState):
-                        generator.set_state(state)
-                    else:
-                        generator.bit_generator.state = state
-                observation, _ = self.reset()
+            if not bookmark["seeded"]:  # for whatever else the env made of its seed
+                self.reset(seed=bookmark["seed"])
+            for generator, state in zip(self._generators(), bookmark["before"], strict=False):
+                if isinstance(generator, np.random.RandomState):
+                    generator.set_state(state)
+                else:
+                    generator.bit_generator.state = state
+            observation, _ = self.reset(seed=bookmark["seed"] if bookmark["seeded"] else None)
             for action in actions:
                 observation = self.env.step(action)[0]
         except Exception:  # an env that has gone another way may well refuse the old actions

@@ -17,10 +17,9 @@ MOST_CHUNK_BYTES = 64 * 10**6
 def fit_config(config: Config, envs: Environments) -> Config:
     if config.precision == "auto":
         config = replace(config, precision=best_precision())
-    if envs.training:
-        config = replace(config, num_envs=envs.training.fleet.lanes)
-        if envs.training.time_limit is not None:
-            config = replace(config, warmup_steps=warmup_for(config, envs.training.time_limit))
+    config = replace(config, num_envs=envs.training.fleet.lanes if envs.training else 1)
+    if envs.training and envs.training.time_limit is not None:
+        config = replace(config, warmup_steps=warmup_for(config, envs.training.time_limit))
     size = row_bytes(envs.interface)
     least = config.num_envs * (config.history + 2)
     if config.buffer_size == "auto":
@@ -37,7 +36,7 @@ def fit_config(config: Config, envs: Environments) -> Config:
 
 def refuse_unfit(config: Config, changed: Iterable[str], envs: Environments) -> None:
     """Refuse any of the `changed` settings for which this env leaves nothing to do."""
-    actions = envs.interface.actions
+    actions, usual = envs.interface.actions, Config()
     gaussian = ("components", "std_form", "log_std_min", "log_std_max", "entropy_per_action")
     needs = {
         "continuous actions": (actions.box.size, gaussian),
@@ -54,5 +53,5 @@ def refuse_unfit(config: Config, changed: Iterable[str], envs: Environments) -> 
     }
     for what, (present, names) in needs.items():
         for name in changed:
-            if name in names and not present:
+            if name in names and not present and getattr(config, name) != getattr(usual, name):
                 raise SoftacError(f"{name} has no effect without {what}. Leave it out.")

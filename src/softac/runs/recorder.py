@@ -68,7 +68,7 @@ class Recorder(Saved):
     def restore(self, snapshot: Snapshot) -> None:
         super().restore(snapshot)
         self._started, self._resumed = time.monotonic() - snapshot["seconds"], True
-        self._untimed = snapshot.get("untimed", 0)
+        self._untimed = snapshot["untimed"]
         if snapshot["score"] != self._score:  # the two do not compare
             self._best = None
 

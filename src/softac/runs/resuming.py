@@ -13,7 +13,7 @@ from softac.core.errors import SoftacError
 from softac.core.interface import Interface
 from softac.core.presets import require_known
 from softac.core.trunks import TRUNKS
-from softac.envs.sources import EnvSource, Spaces, safe_to_build
+from softac.envs.sources import EnvSource, Spaces, is_instance, safe_to_build
 from softac.runs.checkpoint import Checkpoint
 from softac.runs.environments import Environments
 from softac.runs.fitting import fit_config, refuse_unfit
@@ -47,8 +47,11 @@ def resume(
         interface = Interface.from_json(checkpoint.manifest["interface"])
         snapshot = checkpoint.snapshot()
         name, preset = record.pop("env"), record.pop("preset")
-        saved = _saved_config(record, settings, snapshot["trainer"]["acting"] is None)
+        warm = snapshot["trainer"]["warm"] and snapshot["trainer"]["acting"] is not None
+        saved = _saved_config(record, settings, warming_up=not warm)
 
+    if _is_another(env, name) or is_instance(env) or isinstance(env, Spaces):
+        settings = {"env_kwargs": None, **settings}  # they were for building the old one
     config, changed = _changed_config(saved, settings, keep_replay)
     same_run = keep_replay and not changed and not _is_another(env, name)
     if run_dir == path and not same_run:
