@@ -9,7 +9,7 @@ import numpy as np
 import softac
 
 PERIOD, STEPS = 0.02, 2_000
-HEAVY = {"critic_layers": (512, 512), "batch_size": 256, "updates_per_step": 4, "warmup_steps": 50}
+HEAVY = {"critic_layers": (704, 704), "batch_size": 256, "updates_per_step": 4, "warmup_steps": 50}
 
 
 def chunk_milliseconds():
@@ -33,7 +33,7 @@ def latencies(run_dir):
             observation, reward, terminated, truncated, _ = env.step(action)
             stepped = time.perf_counter()
             agent.observe(observation, reward, terminated, truncated)
-            timings.append((acted - tick, time.perf_counter() - stepped))
+            timings.append((acted - tick, time.perf_counter() - stepped, truncated))
             if terminated or truncated:
                 observation, _ = env.reset()
             time.sleep(max(tick + PERIOD - time.perf_counter(), 0))
@@ -45,7 +45,13 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         timings, updates = latencies(folder)
     print(f"{STEPS:,} steps and {updates:,} updates, with a run folder:")
-    for name, seconds in zip(("act", "observe"), timings, strict=True):
+    acting, observing, ends = timings
+    calls = {
+        "act": acting,
+        "observe": observing[ends == 0],
+        "observe at an end": observing[ends == 1],
+    }
+    for name, seconds in calls.items():
         median, tail, most = np.percentile(1e3 * seconds, [50, 99, 100])
         late = np.sum(seconds > PERIOD)
         print(f"{name}: median {median:.2f} ms, 99th {tail:.2f}, most {most:.2f}; {late} late")

@@ -1,5 +1,7 @@
 """A plant that owns the loop, real time, and callbacks."""
 
+import time
+
 import gymnasium
 import numpy as np
 import pytest
@@ -76,6 +78,15 @@ def test_only_real_time_never_waits_for_a_slow_learner(realtime, monkeypatch):
         drive(agent, env, 20)
     assert all(found_ready) == realtime
     assert agent.policy.act([1]) != untrained
+
+
+def test_in_real_time_a_checkpoint_waits_for_the_episodes_end(tmp_path):
+    env = Clock()
+    agent, saved = agent_for(env, realtime=True, run_dir=tmp_path), []
+    agent._run.checkpoint = lambda: saved.append(agent.steps)
+    agent._run._next_checkpoint = time.monotonic()
+    drive(agent, env, 7)
+    assert saved == [5]
 
 
 def test_in_real_time_the_learners_error_reaches_the_caller():

@@ -41,6 +41,10 @@ class Collector:
     def steps(self) -> int:
         return self.replay.ring.steps
 
+    @property
+    def mid_episode(self) -> bool:
+        return all(length for _, length in self._totals)
+
     def start(self, lane: int, observation: Observation) -> None:
         self.memory.start(lane, observation)
         self.replay.start(lane, observation)

@@ -22,6 +22,7 @@ from softac.runs.stepping import Stepper
 from softac.runs.training import Trainer
 
 SAVING_SHARE = 0.01  # of the time, at most, for periodic checkpoints
+REALTIME_GRACE = 20  # periods, after which an endless episode is saved all the same
 
 
 class Run:
@@ -76,7 +77,7 @@ class Run:
 
     def after_step(self) -> None:
         self.recorder.after_step()
-        if self.folder and time.monotonic() >= self._next_checkpoint:
+        if self.folder and time.monotonic() >= self._next_checkpoint + self._grace():
             self.checkpoint()
 
     def checkpoint(self) -> None:
@@ -108,6 +109,11 @@ class Run:
         parts = ("replay", "collector", "pipeline", "trainer", "driver", "recorder")
         snapshot: Snapshot = {name: getattr(self, name).snapshot() for name in parts}
         return snapshot | {"acting_generator": self.acting_rng.bit_generator.state}
+
+    def _grace(self) -> float:
+        """A save can outlast a control period, so in real time it waits for an episode's end."""
+        mid_episode = self.config.realtime and self.collector.mid_episode
+        return REALTIME_GRACE * self.config.checkpoint_seconds if mid_episode else 0.0
 
     def _folder_at(self, path: Path) -> RunFolder:
         if path not in self.folders:
