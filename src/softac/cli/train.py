@@ -38,8 +38,10 @@ def train_command(
     job = Job.of(COMMAND_DEFAULTS | over_file(config, typed_values(context)))
     moment = f"{time.strftime('%Y%m%d-%H%M%S')}_{secrets.token_hex(2)}"
     run_dir = run_dir or default_folder(job.env, moment)
-    settings = with_functions(job.settings) | {"demonstrations": demonstrations}
-    with softac.SAC(job.env, preset=job.preset, run_dir=run_dir, **settings) as agent:
+    settings = with_functions(job.settings)
+    with softac.SAC(
+        job.env, preset=job.preset, run_dir=run_dir, demonstrations=demonstrations, **settings
+    ) as agent:
         train_until(agent, job.steps, run_dir)
 
 

@@ -61,8 +61,10 @@ def _train(job: Job, folder: Path) -> float:
 
 
 def _new_agent(job: Job, folder: Path) -> SAC:
-    settings = with_functions(job.settings) | {"demonstrations": job.demonstrations}
-    return SAC(job.env, preset=job.preset, run_dir=folder, **settings)
+    settings = with_functions(job.settings)
+    return SAC(
+        job.env, preset=job.preset, run_dir=folder, demonstrations=job.demonstrations, **settings
+    )
 
 
 def _saved_agent(job: Job, folder: Path) -> SAC:
