@@ -1,6 +1,6 @@
 """The share of training time that logging takes, and the time to plot many long runs.
 
-Logging is all that happens at a row: the wait for the learner, metrics.csv, TensorBoard's events,
+Logging is all that happens at a row: metrics.csv, TensorBoard's events,
 the policy files and the diagnoses. Evaluations and checkpoints are turned off.
 """
 
@@ -33,34 +33,16 @@ def timed(owner, method, seconds, name):
     setattr(owner, method, wrapper)
 
 
-def time_idling(trainer, seconds):
-    """From the end of a wait to the next launch, the learner has nothing to do."""
-    settle, launch, since = trainer.settle, trainer.pipeline.launch, []
-
-    def settle_and_note():
-        settle()
-        since[:] = [time.perf_counter()]
-
-    def launch_and_count(*arguments):
-        launch(*arguments)
-        if since:
-            seconds["learner idle"] += time.perf_counter() - since.pop()
-
-    trainer.settle, trainer.pipeline.launch = settle_and_note, launch_and_count
-
-
 def logging_cost(env, rows, folder):
     agent = softac.SAC(env, run_dir=folder, eval_every=0, checkpoint_seconds=0)
     agent.learn(agent.config.warmup_steps + ROW)
     recorder, seconds = agent._run.recorder, Counter()
     timed(recorder, "_record", seconds, "row")
-    timed(agent._trainer, "settle", seconds, "wait")
     timed(recorder.folder, "save_policy", seconds, "policy files")
     timed(recorder.folder, "log", seconds, "metrics and events")
     timed(recorder._doctor, "examine", seconds, "diagnoses")
-    time_idling(agent._trainer, seconds)
 
-    # The learner works during the wait, so a stopwatch on that overstates the cost. Instead,
+    # The learner works meanwhile, so a stopwatch does not tell the whole cost. Hence
     # stretches with a row in their middle take turns with stretches that have none.
     after_step, marks, first = recorder.after_step, [], agent.steps + ROW // 2
 
@@ -75,11 +57,10 @@ def logging_cost(env, rows, folder):
     logged, bare = stretches[0::2], stretches[1::2]
     extra = (logged - bare) / bare.mean()
     error = statistics.stdev(extra) / len(extra) ** 0.5
-    own = seconds.pop("row") - seconds["wait"]
+    own = seconds.pop("row")
     parts = ", ".join(f"{name} {1e3 * total / rows:.2f} ms" for name, total in seconds.items())
     print(f"{env}: {1e3 * bare.mean():.0f} ms for {ROW:,} steps. In each row: {parts}.")
-    print(f"  By stopwatch, without the wait: {own / logged.sum():.2%}")
-    print(f"  The learner idles for: {seconds['learner idle'] / logged.sum():.2%}")
+    print(f"  By stopwatch: {own / logged.sum():.2%}")
     print(f"  With and without rows, in turns: {extra.mean():+.2%} (standard error {error:.2%})")
 
 

@@ -97,12 +97,8 @@ class SAC:
         self._run.save(_located(path))
 
     def _adopt(self, run: Run) -> None:
-        self._run, self._envs, self._trainer, self._pipeline = (
-            run,
-            run.envs,
-            run.trainer,
-            run.pipeline,
-        )
+        self._run, self._envs = run, run.envs
+        self._trainer, self._pipeline = run.trainer, run.pipeline
         self._closed = False
 
     @property

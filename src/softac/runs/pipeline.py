@@ -1,6 +1,6 @@
 """Runs chunks of updates behind the collector's back, and vouches for what they return."""
 
-from collections import Counter, deque
+from collections import deque
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from softac.learner.chunk import ACTOR_METRICS, Chunk, Outcome, q_values, run_ch
 from softac.learner.model import Model
 from softac.learner.start import initial_state
 from softac.learner.state import State
+from softac.runs.tally import Tally
 
 _run_chunk, _q_values = (jax.jit(function, static_argnums=0) for function in (run_chunk, q_values))
 
@@ -45,8 +46,7 @@ class Pipeline:
         self._run_chunk = partial(_run_chunk, model)
         self._q_values = partial(_q_values, model)
         self._flights: deque[_Flight] = deque()
-        self._sums: dict[str, float] = {}
-        self._counts: Counter[str] = Counter()
+        self._tally = Tally(_levels(self.state))
 
     @property
     def updates_launched(self) -> int:
@@ -76,11 +76,12 @@ class Pipeline:
         while len(self._flights) > leaving:
             self._land()
 
-    def take_metrics(self) -> dict[str, float]:
-        """The mean of each metric over the updates since the last call."""
-        means = {name: self._sums[name] / count for name, count in self._counts.items() if count}
-        self._sums, self._counts = {}, Counter()
-        return {**means, "value_unit": float(self.state.value_unit)}
+    def take_metrics(self, *, all_landed: bool) -> dict[str, float]:
+        """Unless `all_landed`, as if the last chunk launched were still in flight.
+
+        Then a row needs no wait, and is the same whether or not something else has waited.
+        """
+        return self._tally.take(with_newest=all_landed or bool(self._flights))
 
     def q_values(self, recent: Observation, actions: HostArray) -> HostArray:
         space = self._model.interface.observations
@@ -95,8 +96,7 @@ class Pipeline:
             "standardiser": self.standardiser,
             "probe": probe(self.actor) if callable(self._config.trunk) else None,
             "td_errors": self.td_errors,
-            "sums": self._sums,
-            "counts": dict(self._counts),
+            "tally": self._tally.snapshot(),
         }
 
     def restore(self, snapshot: Snapshot, same_run: bool) -> None:
@@ -119,7 +119,9 @@ class Pipeline:
         if same_run:
             steps, errors = snapshot["td_errors"]
             self.td_errors = steps, errors
-            self._sums, self._counts = snapshot["sums"], Counter(snapshot["counts"])
+            self._tally.restore(snapshot["tally"])
+        else:
+            self._tally.levels = _levels(self.state)
 
     def _actor(self, state: State, standardiser: Standardiser | None) -> Actor:
         model, space = self._model, self._model.interface.observations
@@ -149,9 +151,10 @@ class Pipeline:
 
         updates = range(self.updates, self.updates + self._config.chunk_size)
         actor_updates = sum(index % self._config.actor_delay == 0 for index in updates)
-        for name, value in metrics.items():
-            self._sums[name] = self._sums.get(name, 0.0) + value
-            self._counts[name] += actor_updates if name in ACTOR_METRICS else len(updates)
+        counts = {
+            name: actor_updates if name in ACTOR_METRICS else len(updates) for name in metrics
+        }
+        self._tally.add(metrics, counts, _levels(state))
         self.standardiser = flight.standardiser
         self.state, self.actor, self.updates = state, actor, updates.stop
         if td_errors is not None:
@@ -172,6 +175,10 @@ class Pipeline:
             f"{', '.join(broken)}. The last good policy is kept. In a new run, "
             f"{', or '.join(remedies)}."
         )
+
+
+def _levels(state: State) -> dict[str, float]:
+    return {"updates": int(state.updates), "value_unit": float(state.value_unit)}
 
 
 def _named(state: State) -> list[tuple[str, jax.Array]]:

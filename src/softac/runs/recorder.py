@@ -96,10 +96,11 @@ class Recorder(Saved):
         steps = self._trainer.steps
         if not self.folder:
             if self._passed(self._config.log_every, self._recorded):
-                self._record(self._evaluation_is_due())
+                self._record(self._evaluation_is_due(), at_end=True)
         elif steps > self._recorded:
             self._next_policy = 0.0
-            self._record(self._evaluation_is_due() or (self._evaluates and 10 * new_steps >= steps))
+            deserved = self._evaluates and 10 * new_steps >= steps
+            self._record(self._evaluation_is_due() or deserved, at_end=True)
         else:
             self.save_latest()
 
@@ -126,20 +127,20 @@ class Recorder(Saved):
         looking = config.target_return is not None and self._trainer.pipeline.updates_launched > 0
         return looking and affordable and self._passed(config.log_every, self._recorded)
 
-    def _record(self, with_evaluation: bool) -> None:
+    def _record(self, with_evaluation: bool, at_end: bool = False) -> None:
         config, collector, pipeline = self._config, self._trainer.collector, self._trainer.pipeline
-        if self.folder or config.target_return is not None:  # the doctor alone is not worth a wait
+        all_landed = with_evaluation or at_end or config.realtime
+        if with_evaluation:
             self._trainer.settle()
         if time.monotonic() >= self._next_policy:
             self.save_latest()
         row = {
             "steps": self._trainer.steps,
-            "updates": pipeline.updates,
             "episodes": collector.episodes,
             "seconds": round(time.monotonic() - self._started, 3),
             "timed_steps": self._trainer.steps - self._untimed,
             **collector.recent_means(),
-            **pipeline.take_metrics(),
+            **pipeline.take_metrics(all_landed=all_landed),
         }
         if with_evaluation:
             result = evaluate(pipeline.actor, self._envs.evaluation, config.eval_episodes)
@@ -151,12 +152,13 @@ class Recorder(Saved):
             self._evaluation_cost = sum(result.lengths) // config.action_repeat
 
         # Returns earned by the warm-up say nothing about the actor.
-        score = row.get(self._score) if pipeline.updates else None
+        score = row.get(self._score) if row["updates"] else None
         if score is not None and config.target_return is not None and score >= config.target_return:
             self.reached_target = self._evaluates or collector.episodes >= RECENT_EPISODES
         if self.folder:
             if score is not None and self._is_best(score):
-                self.folder.save_policy(pipeline.actor, best=True)
+                scorer = None if all_landed else self._trainer.acting
+                self.folder.save_policy(scorer or pipeline.actor, best=True)
                 self._best = score
             self.folder.log(row)
         self._recorded = self._trainer.steps

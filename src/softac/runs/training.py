@@ -33,7 +33,7 @@ class Trainer(Saved):
     ) -> None:
         self.config, self.interface = config, interface
         self.collector, self.pipeline, self._replay = collector, pipeline, collector.replay
-        self._acting: Actor | None = None  # None until a chunk has come back
+        self.acting: Actor | None = None  # None until a chunk has come back
         self._warm = False
         self._updates_from: int | None = None
         self._updates_before = 0  # made on an earlier schedule
@@ -51,7 +51,7 @@ class Trainer(Saved):
         early = config.updates_from is not None and steps >= config.updates_from
         if self._updates_from is None and (self._warm or early):
             self._updates_from = steps
-        return self._acting if self._warm else None
+        return self.acting if self._warm else None
 
     def catch_up(self) -> None:
         """Launch the chunks that the steps so far have made due."""
@@ -60,7 +60,7 @@ class Trainer(Saved):
             if pipeline.poll() < MOST_IN_FLIGHT and self._chunk_is_due():
                 self._launch()
                 self._hand_over()
-            self._acting = pipeline.actor if pipeline.updates else None
+            self.acting = pipeline.actor if pipeline.updates else None
             return
         while self._chunk_is_due():
             self._launch()
@@ -74,7 +74,7 @@ class Trainer(Saved):
 
     def snapshot(self) -> Snapshot:
         """The acting weights lag a chunk behind the learner's, so they are kept too."""
-        actor = self._acting
+        actor = self.acting
         acting = actor and {
             name: getattr(actor, name) for name in ("params", "encoders", "standardiser")
         }
@@ -84,7 +84,7 @@ class Trainer(Saved):
         super().restore(snapshot)
         if acting := snapshot["acting"]:
             standardiser = acting["standardiser"] and Standardiser(*acting["standardiser"])
-            self._acting = replace(self.pipeline.actor, **acting | {"standardiser": standardiser})
+            self.acting = replace(self.pipeline.actor, **acting | {"standardiser": standardiser})
 
     def reschedule(self) -> None:
         """Count from here, as the settings may have changed. An empty replay fills up first."""
@@ -113,7 +113,7 @@ class Trainer(Saved):
         """Only now, even if the chunk before came back earlier, so that pauses change nothing."""
         pipeline = self.pipeline
         if pipeline.updates:
-            self._acting = pipeline.actor
+            self.acting = pipeline.actor
             if self._replay.priorities:
                 steps, errors = pipeline.td_errors
                 self._replay.priorities.revise(steps, errors[:, : steps.shape[1]])
