@@ -1,6 +1,9 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import jax.numpy as jnp
 import numpy as np
-import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -75,9 +78,15 @@ def test_recency_is_half_uniform_and_half_a_triangle():
 
 
 def test_an_empty_replay_takes_no_resident_memory():
-    before = psutil.Process().memory_info().rss
-    ring = Ring(1_000_000, flat(200, 10))
-    assert psutil.Process().memory_info().rss - before < 0.01 * ring.rows.observation.numbers.nbytes
+    """In a new process: a well-used heap hands out its own freed pages, and must clear them."""
+    program = (
+        "import psutil, tiny; from softac.replay.ring import Ring;"
+        "interface, process = tiny.flat(200, 10), psutil.Process();"
+        "before, ring = process.memory_info().rss, Ring(1_000_000, interface);"
+        "print((process.memory_info().rss - before) / ring.rows.observation.numbers.nbytes)"
+    )
+    share = subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parent)
+    assert float(share) < 0.01
 
 
 def test_a_replay_larger_than_memory_is_refused():
