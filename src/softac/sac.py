@@ -21,6 +21,7 @@ from softac.runs.evaluation import Evaluation, evaluate
 from softac.runs.fitting import fit_config, refuse_unfit
 from softac.runs.loop import Callback, learn
 from softac.runs.plant import Plant
+from softac.runs.recorder import refuse_unrecorded
 from softac.runs.resuming import resume
 from softac.runs.run import Run
 from softac.runs.stepping import Stepper
@@ -58,7 +59,9 @@ class SAC:
         with ExitStack() as on_refusal:
             on_refusal.callback(envs.close)
             refuse_unfit(config, changed_settings(preset, config), envs)
-            run = Run(preset, fit_config(config, envs), envs, has_folder=run_dir is not None)
+            config, has_folder = fit_config(config, envs), run_dir is not None
+            refuse_unrecorded(config, envs, has_folder)
+            run = Run(preset, config, envs, has_folder)
             if demonstrations is not None:
                 run.replay.add_demonstrations(as_transitions(demonstrations))
             if run_dir is not None:  # last, once nothing else can refuse

@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from softac.core.errors import SoftacError
 from softac.core.files import write_atomically, writing
 from softac.core.kinds import function_name
@@ -16,6 +14,7 @@ from softac.core.user_code import names_a_file
 from softac.experiments.basis import Basis, PathName
 from softac.experiments.names import default_folder
 from softac.experiments.processes import pickled
+from softac.runs.locking import FolderLock
 
 PLAN = "experiment.json"
 _OURS = ("config.json", "results.csv", "runs.csv", "trials.csv", "study.db", "best.toml")
@@ -37,21 +36,11 @@ class Home:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        lock = filelock.FileLock(self.path / "lock", timeout=0)
-        with writing(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire()
-            except filelock.Timeout:
-                raise SoftacError(
-                    f"Another {self._kind} is at work in {self.path}. Wait for it to end."
-                ) from None
-        try:
+        if_taken = f"Another {self._kind} is at work in {self.path}. Wait for it to end."
+        with FolderLock(self.path, self.path / "lock", if_taken).held():
             if self._is_new():
                 write_atomically(self.path / PLAN, json.dumps(self._plan, indent=2).encode())
             yield
-        finally:
-            lock.release()
 
     def _is_new(self) -> bool:
         """Whether the folder is unused. One that is used for anything else is refused."""

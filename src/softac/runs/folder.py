@@ -9,8 +9,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from softac import __version__
 from softac.core.config import Config
 from softac.core.errors import SoftacError
@@ -22,6 +20,7 @@ from softac.deploy.policy_file import path_in_run, write_actor
 from softac.replay.ring import Ring
 from softac.runs.checkpoint import MANIFEST, Checkpoint
 from softac.runs.events import Events
+from softac.runs.locking import FolderLock
 from softac.runs.metrics import FILE, HEADER, Row, as_lines, read_rows
 
 _LIBRARIES = ("jax", "jaxlib", "optax", "numpy", "gymnasium", "safetensors", "mujoco")
@@ -50,7 +49,12 @@ class RunFolder:
         self.path, self.checkpoint = path, checkpoint
         self._metrics = path / FILE
         self._events = Events(path)
-        self._lock = filelock.FileLock(checkpoint.folder / "lock", timeout=0, thread_local=False)
+        self._lock = FolderLock(
+            path,
+            checkpoint.folder / "lock",
+            if_taken=f"Another agent is training or saving in {path}. Wait for it to end, or "
+            "go on in a new run_dir (--run-dir).",
+        )
 
     @staticmethod
     def create(path: Path, record: dict[str, Any]) -> "RunFolder":
@@ -81,25 +85,13 @@ class RunFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """The system lets go of the lock when its process dies."""
-        with writing(self.path):
-            self.checkpoint.folder.mkdir(parents=True, exist_ok=True)
-            try:
-                self._lock.acquire()
-            except filelock.Timeout:
-                raise SoftacError(
-                    f"Another agent is training or saving in {self.path}. Wait for it to end, or "
-                    "go on in a new run_dir (--run-dir)."
-                ) from None
-        try:
+        with self._lock.held():
             if not self.checkpoint.is_current():
                 raise SoftacError(
                     f"Another agent has saved in {self.path} since this one did. Load that, or "
                     "save this one in a new folder."
                 )
             yield
-        finally:
-            self._lock.release()
 
     def log(self, row: Row) -> None:
         self._append(as_lines([row]))

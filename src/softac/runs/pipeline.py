@@ -1,7 +1,6 @@
 """Runs chunks of updates behind the collector's back, and vouches for what they return."""
 
 from collections import deque
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -43,8 +42,6 @@ class Pipeline:
         # The steps that it sampled, and their errors.
         self.td_errors: tuple[HostArray, HostArray] = np.empty((0, 0), int), np.empty((0, 0))
         self._config = model.config
-        self._run_chunk = partial(_run_chunk, model)
-        self._q_values = partial(_q_values, model)
         self._flights: deque[_Flight] = deque()
         self._tally = Tally(_levels(self.state))
 
@@ -57,12 +54,12 @@ class Pipeline:
     ) -> None:
         """Queue a chunk behind those in flight."""
         latest = self._flights[-1].outcome.state if self._flights else self.state
-        outcome = self._run_chunk(latest, chunk)
+        outcome = _run_chunk(self._model, latest, chunk)
         self._flights.append(_Flight(outcome, chunk, standardiser, sampled_steps))
 
     def compile(self, chunk: Chunk) -> None:
         """Run a chunk and throw it away, so that no later launch has to compile."""
-        jax.block_until_ready(self._run_chunk(self.state, chunk))
+        jax.block_until_ready(_run_chunk(self._model, self.state, chunk))
 
     def poll(self) -> int:
         """Take in the chunks that have come back, without waiting. How many have not?"""
@@ -87,7 +84,7 @@ class Pipeline:
         space = self._model.interface.observations
         if space.width:
             recent = recent._replace(numbers=space.features(np, self.standardiser, recent.numbers))
-        return np.asarray(self._q_values(self.state, recent, actions), float)
+        return np.asarray(_q_values(self._model, self.state, recent, actions), float)
 
     def snapshot(self) -> Snapshot:
         """Of the last chunk that came back."""

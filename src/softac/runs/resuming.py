@@ -71,7 +71,7 @@ def resume(
         if keep_replay and fitted.num_envs != saved.num_envs:
             _refuse_replay("num_envs")
         same_run = same_run and fitted.chunk_size == saved.chunk_size
-        run = Run(preset, fitted, envs, has_folder=in_place or run_dir is not None, resumed=True)
+        run = Run(preset, fitted, envs, has_folder=in_place or run_dir is not None)
         with checkpoint.reading():
             _restore(run, checkpoint, snapshot, same_run, keep_replay)
         if same_run:

@@ -17,7 +17,7 @@ from softac.runs.folder import RunFolder, config_record
 from softac.runs.hardware import enable_compile_cache
 from softac.runs.pipeline import Pipeline
 from softac.runs.plant import Plant
-from softac.runs.recorder import Recorder, refuse_unrecorded
+from softac.runs.recorder import Recorder
 from softac.runs.stepping import Stepper
 from softac.runs.training import Trainer
 
@@ -26,18 +26,9 @@ REALTIME_GRACE = 20  # periods, after which an endless episode is saved all the 
 
 
 class Run:
-    def __init__(
-        self,
-        preset: str,
-        config: Config,
-        envs: Environments,
-        has_folder: bool,
-        resumed: bool = False,
-    ) -> None:
+    def __init__(self, preset: str, config: Config, envs: Environments, has_folder: bool) -> None:
         self.config, self.envs = config, envs
         self.record = config_record(envs.name.name, preset, config)
-        if not resumed:  # whose settings may be left over from a folder that it had
-            refuse_unrecorded(config, envs, has_folder)
         model = Model(config, envs.interface)
         self.replay = Replay(config, envs.interface, envs.goals)
         self.collector = Collector(
