@@ -49,7 +49,7 @@ def sbx_agent(env_id, algorithm="SAC", **settings):
     return baselines_agent(getattr(sbx, algorithm), env_id, **settings)
 
 
-def rltools_agent(env_id, threads, mkl):
+def rltools_agent(env_id, threads, mkl, width=256):
     os.environ["MKL_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
     if not mkl:
         os.environ["RL_TOOLS_DISABLE_MKL"] = "1"
@@ -57,12 +57,12 @@ def rltools_agent(env_id, threads, mkl):
 
     module = rltools.SAC(
         lambda: gymnasium.wrappers.RescaleAction(gymnasium.make(env_id), -1.0, 1.0),
-        interface_name="mkl" if mkl else "blas",
+        interface_name=f"{'mkl' if mkl else 'blas'}{width}",
         enable_evaluation=False,
         ACTOR_BATCH_SIZE=256,
         CRITIC_BATCH_SIZE=256,
-        ACTOR_HIDDEN_DIM=256,
-        CRITIC_HIDDEN_DIM=256,
+        ACTOR_HIDDEN_DIM=width,
+        CRITIC_HIDDEN_DIM=width,
         N_WARMUP_STEPS=WARMUP,
         STEP_LIMIT=1_000_000,
         OPTIMIZER_ALPHA=3e-4,
@@ -94,6 +94,8 @@ def against_sbx(preset, ours, theirs, stride):
 
 
 CHUNK = PRESETS["classic"].chunk_size
+NARROW = {"preset": "classic", "precision": "float32"}
+NARROW |= {"actor_layers": (64, 64), "critic_layers": (64, 64)}
 RACES = {
     # Two 256x256 critics, a 256x256 actor, batches of 256 and an update a step, `default` aside.
     "classic": Race(
@@ -112,6 +114,18 @@ RACES = {
             "RLtools, MKL, all cores": partial(rltools_agent, threads=CORES, mkl=True),
             "RLtools, system BLAS, 1 thread": partial(rltools_agent, threads=1, mkl=False),
             "RLtools, system BLAS, all cores": partial(rltools_agent, threads=CORES, mkl=False),
+        },
+        stride=640,
+    ),
+    # The same, with 64-wide networks.
+    "narrow": Race(
+        others={"softac classic, 64 wide, float32": partial(softac_agent, **NARROW)},
+        peers={
+            f"RLtools, 64 wide, {'MKL' if mkl else 'system BLAS'}, {threads} threads": partial(
+                rltools_agent, threads=threads, mkl=mkl, width=64
+            )
+            for mkl in (True, False)
+            for threads in (1, CORES)
         },
         stride=640,
     ),

@@ -9,6 +9,7 @@ import softac
 from softac.core.presets import PRESETS
 
 GOAL, MOST_STEPS, EVERY, EPISODES = -200, 15_000, 500, 100
+FOR_ONE_ENV = [name for name, config in PRESETS.items() if config.num_envs == 1]
 
 
 def pendulum(preset, options):
@@ -33,7 +34,7 @@ def main():
     measures = {"pendulum": pendulum, "cost": cost}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
-    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=PRESETS)
+    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=FOR_ONE_ENV)
     parser.add_argument("--seed", type=int, default=0, help="for pendulum")
     parser.add_argument("--env", default="HalfCheetah-v5", help="for cost")
     options = parser.parse_args()

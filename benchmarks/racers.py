@@ -26,6 +26,11 @@ TASKS = {
     "Ant-v4": Task(5_000, 358_000),
     "Humanoid-v4": Task(5_000, 358_000),
     "Pendulum-v1": Task(-200, None, every=500, warmup=100),
+    "MountainCarContinuous-v0": Task(90, None),
+    "LunarLanderContinuous-v3": Task(250, None),
+    "BipedalWalker-v3": Task(300, None),
+    "dm_control/cheetah-run-v0": Task(750, None),
+    "dm_control/walker-run-v0": Task(700, None),
 }
 
 
@@ -92,17 +97,22 @@ def evaluate(task, act):
     return total / EPISODES
 
 
-def race(racer, task, seed, stops, started, settings):
-    """(steps, seconds, return) at each stop, up to the goal. Evaluating is off the clock."""
+def race(racer, task, seed, stops, started, settings, also=()):
+    """(steps, seconds, return) at each stop up to the goal, and at those of `also` after it.
+
+    Evaluating is off the clock.
+    """
     learn_until, policy = RACERS[racer](task, seed, **settings)
+    reached = False
     for stop in stops:
+        if reached and stop not in also:
+            continue
         steps = learn_until(stop)
         paused = time.time()
         score = evaluate(task, policy())
         yield steps, round(paused - started, 2), round(score, 1)
         started += time.time() - paused
-        if score >= TASKS[task].goal:
-            return
+        reached = reached or score >= TASKS[task].goal
 
 
 if __name__ == "__main__":

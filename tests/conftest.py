@@ -3,6 +3,8 @@ import os
 import pytest
 
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+os.environ["JAX_NUM_CPU_DEVICES"] = "2"  # the second stands in for a GPU
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # so that the workers can share a real one
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium
 import jax
 import numpy as np
+from pure import walk
 from tiny import Bits, Masked, Sampler, recorded, small_agent
 
 import softac
@@ -30,6 +31,7 @@ def pictures():
 
 
 RUNS = {name: ("Pendulum-v1", {"preset": name, **SHORT}) for name in PRESETS} | {
+    "parallel": (walk, {"preset": "parallel", "num_envs": 2, "updates_per_step": 0.5}),
     "drq": (pictures, {"preset": "drq", "history": 2}),
     "vector": (
         "Pendulum-v1",

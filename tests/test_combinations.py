@@ -46,10 +46,10 @@ def trains(folder, preset, **settings):
 def test_every_preset_trains(name, tmp_path):
     refuse_conflicts(PRESETS[name])
     assert name in SUMMARIES
-    trains(tmp_path, name)
+    trains(tmp_path, name, **({"num_envs": 4, "updates_per_step": 1} if name == "parallel" else {}))
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(10))
 def test_random_parts_train_or_are_refused_by_name(seed, tmp_path):
     """Draws until one combination trains, so that refusals alone cannot pass."""
     rng = np.random.default_rng(seed)

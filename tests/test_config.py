@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 
 import softac
 from softac import SoftacError
@@ -12,7 +13,7 @@ from softac.runs.hardware import precision_for
     [
         ({"gama": 0.9}, "Did you mean 'gamma'"),
         ({"zzz": 1}, "no setting 'zzz'"),
-        ({"preset": "clasic"}, "'default' or 'classic'"),
+        ({"preset": "clasic"}, "'default' or 'parallel' or 'classic'"),
         ({"gamma": 1.5}, "gamma must be a number from 0 to 1, not 1.5"),
         ({"gamma": "0.9"}, "gamma must be a number"),
         ({"learning_rate": float("nan")}, "learning_rate"),
@@ -76,3 +77,17 @@ def test_numbers_are_taken_as_people_write_them():
 )
 def test_precision_follows_the_cpus_features(cpu, precision):
     assert precision_for(set(cpu.split())) == precision
+
+
+@pytest.mark.parametrize(
+    ("entries", "settings", "critics"),
+    [
+        (15, {}, ("rms", "target_critics")),
+        (16, {}, ("batch", "joint")),
+        (16, {"tau": 0.01}, ("rms", "target_critics")),
+        (16, {"preset": "classic"}, ("none", "target_critics")),
+    ],
+)
+def test_default_sizes_its_critics_from_the_actions(entries, settings, critics):
+    config = softac.SAC(softac.Spaces(Box(-1, 1), Box(-1, 1, (entries,))), **settings).config
+    assert (config.critic_norm, config.bootstrap) == critics

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from tiny import Clock, small_agent
 
+import softac
 from softac.core.randomness import Purpose
 from softac.runs.exploration import BLOCK, WARMUP_NOISE, Noise, held, pink
 
@@ -28,3 +30,20 @@ def test_mixed_warmup_alternates_uniform_and_correlated_blocks():
     assert correlated == [False, True, False, True]
     assert np.abs(blocks).max() <= 1
     assert noise.at(7).item() == blocks[0, 7]
+
+
+@pytest.mark.parametrize(
+    ("reward", "pink_follows"),
+    [
+        (lambda t, a: -1.0, True),
+        (lambda t, a: 1e6 - 1e3 * a[0] ** 2, True),
+        (lambda t, a: 1e-6 * (t - a[0] ** 2), False),
+    ],
+    ids=["constant", "a cost of acting", "of the state"],
+)
+def test_the_warmup_turns_pink_only_if_rewards_say_nothing(reward, pink_follows, tmp_path):
+    small_agent(lambda: Clock(reward=reward), warmup_steps=9_999).learn(BLOCK + 5).save(tmp_path)
+    env = Clock(reward=reward)
+    softac.SAC.load(tmp_path, lambda: env).learn(BLOCK // 2)
+    actions = np.ravel(env.actions)
+    assert (np.corrcoef(actions[1:], actions[:-1])[0, 1] > 0.4) == pink_follows

@@ -92,7 +92,7 @@ def test_default_delays_the_actor_and_keeps_weights_at_unit_length():
         before = state.actor.params[0]["weight"]
         state, _ = compiled(state, *inputs(model, seed))
         moved.append(not np.array_equal(before, state.actor.params[0]["weight"]))
-    assert moved == [True, False, True, False]
+    assert moved == [True, False, False, True]
     for params in (state.actor.params, state.critics.params):
         *hidden, head = [np.linalg.norm(p["weight"], axis=-2) for p in params if "weight" in p]
         np.testing.assert_allclose(hidden, 1, rtol=1e-5)
@@ -103,4 +103,4 @@ def test_default_delays_the_actor_and_keeps_weights_at_unit_length():
 def test_the_rate_falls_and_then_holds(schedule, quarter):
     rate = build("default", learning_rate_schedule=schedule).optimiser.rate
     rates = [float(rate(updates)) for updates in (0, 25_000, 100_000, 10**6)]
-    assert rates == pytest.approx([1e-3, 3e-4 + 7e-4 * quarter, 3e-4, 3e-4])
+    assert rates == pytest.approx([1.5e-3, 3e-4 + 1.2e-3 * quarter, 3e-4, 3e-4])

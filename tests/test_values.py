@@ -85,3 +85,13 @@ def test_truncation_drops_the_top_of_the_pooled_quantiles(dropped, seed):
         kept = np.sort(outputs[:, row], axis=None)[: 3 * (4 - dropped)]
         found = moments(reduced.value[row], reduced.weight[row])
         np.testing.assert_allclose(found, moments(kept, 1 / len(kept)), atol=1e-5)
+
+
+def test_the_projection_for_a_gpu_is_the_one_for_a_cpu(seed):
+    rng, head = np.random.default_rng(seed), Categorical(11)
+    position = np.clip(rng.uniform(-2, 12, (8, 30)), 0, 10).astype(np.float32)
+    weight = rng.dirichlet(np.ones(30), 8).astype(np.float32)
+    position, weight = jnp.asarray(position), jnp.asarray(weight)
+    np.testing.assert_allclose(
+        head.summed(position, weight), head.scattered(position, weight), atol=1e-6
+    )

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from softac.core.errors import SoftacError
     from softac.core.layers import Layers
     from softac.deploy.policy import Policy, load_policy
+    from softac.envs.pure.env import JaxEnv
     from softac.envs.sources import Spaces
     from softac.experiments.plots import plot
     from softac.experiments.sweeps import sweep
@@ -22,6 +23,7 @@ __all__ = [
     "SAC",
     "Diagnosis",
     "Evaluation",
+    "JaxEnv",
     "Layers",
     "Policy",
     "SoftacError",
@@ -39,6 +41,7 @@ _HOMES = {
     "SAC": "softac.sac",
     "Diagnosis": "softac.runs.diagnoses",
     "Evaluation": "softac.runs.evaluation",
+    "JaxEnv": "softac.envs.pure.env",
     "Layers": "softac.core.layers",
     "Policy": "softac.deploy.policy",
     "SoftacError": "softac.core.errors",

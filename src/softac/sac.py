@@ -11,7 +11,7 @@ import numpy as np
 from softac.core.config import Config
 from softac.core.errors import SoftacError
 from softac.core.kinds import FUNCTION, count
-from softac.core.presets import changed_settings, make_config
+from softac.core.presets import PRESETS, changed_settings, make_config, sized
 from softac.core.types import HostArray
 from softac.deploy.policy import Policy
 from softac.envs.datasets import as_transitions
@@ -23,6 +23,7 @@ from softac.runs.loop import Callback, learn
 from softac.runs.plant import Plant
 from softac.runs.recorder import refuse_unrecorded
 from softac.runs.resuming import resume
+from softac.runs.rolling import Roller
 from softac.runs.run import Run
 from softac.runs.stepping import Stepper
 
@@ -31,8 +32,8 @@ class SAC:
     """A Soft Actor-Critic agent.
 
     Args:
-        env: A Gymnasium id, `"path/to/file.py:Name"`, an env, a vector env, or a function that
-            makes one. Or `Spaces`, for a plant that calls `act` and `observe`.
+        env: A Gymnasium id, `"path/to/file.py:Name"`, an env, a vector env, a JAX env, or a
+            function that makes one. Or `Spaces`, for a plant that calls `act` and `observe`.
         preset: The recipe to start from; `softac presets` lists them.
         seed: On one machine, the same seed gives the same bits.
         run_dir: A new folder for metrics, policies and checkpoints. Without it none are written.
@@ -59,8 +60,9 @@ class SAC:
         with ExitStack() as on_refusal:
             on_refusal.callback(envs.close)
             refuse_unfit(config, changed_settings(preset, config), envs)
+            config = sized(preset, config, settings, envs.interface)
             config, has_folder = fit_config(config, envs), run_dir is not None
-            refuse_unrecorded(config, envs, has_folder)
+            refuse_unrecorded(config, PRESETS[preset], envs, has_folder)
             run = Run(preset, config, envs, has_folder)
             if demonstrations is not None:
                 run.replay.add_demonstrations(as_transitions(demonstrations))
@@ -218,9 +220,9 @@ class SAC:
             )
         return self._run.driver
 
-    def _stepper(self) -> Stepper:
+    def _stepper(self) -> Stepper | Roller:
         self._require_open()
-        if not isinstance(self._run.driver, Stepper):
+        if isinstance(self._run.driver, Plant):
             raise SoftacError("An agent made from Spaces has no env to step. Use act and observe.")
         return self._run.driver
 

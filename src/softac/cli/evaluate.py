@@ -42,7 +42,7 @@ def evaluate_command(
     # Imported here to keep Gymnasium out of `softac --help`.
     from gymnasium.error import DependencyNotInstalled
 
-    from softac.envs.building import make_fleet
+    from softac.envs.building import make_evaluation_fleet
     from softac.envs.checked import CheckedEnvs
     from softac.envs.sources import safe_to_build
     from softac.envs.spaces import require_fit
@@ -62,7 +62,11 @@ def evaluate_command(
     with redirect_stdout(sys.stderr), ExitStack() as stack:
         film = None if video is None else stack.enter_context(Video(Path(video).expanduser()))
         mode = "rgb_array" if film else "human" if render else None
-        fleet = make_rendering_fleet(name, kwargs, mode) if mode else make_fleet(name, kwargs)
+        fleet = (
+            make_rendering_fleet(name, kwargs, mode)
+            if mode
+            else make_evaluation_fleet(name, kwargs)
+        )
         stack.enter_context(closing(fleet))
         require_fit(fleet.spaces, actor.interface)
         watch = filming(fleet, film) if film else None

@@ -8,6 +8,7 @@ from softac.core.kinds import (
     BELOW_ONE,
     BOUNDS,
     CONVOLUTIONS,
+    DEVICE,
     FRACTION,
     FUNCTION,
     KEYS,
@@ -99,6 +100,11 @@ class Config:
         choice("auto", "float32", "bfloat16"),
         "For the learner's wide matrix products; auto is this CPU's faster.",
     )
+    device: str = setting(
+        "auto",
+        DEVICE.or_word("auto"),
+        "Where updates run: cpu, gpu or gpu:N; auto is a GPU, if the work is enough for one.",
+    )
 
     # Networks
     trunk: str | Trunk = setting(
@@ -132,6 +138,9 @@ class Config:
     )
     num_envs: int = setting(1, count(1, 65_536), "Copies of the env that are stepped together.")
     env_workers: bool = setting(False, SWITCH, "Step each copy in a process of its own.")
+    compile_loop: bool = setting(
+        True, SWITCH, "Step a JAX env in compiled code with the updates, and not from Python."
+    )
     history: int = setting(
         1, count(1, 1_000), "Latest observations, and the actions that led to them, to act on."
     )
@@ -232,8 +241,9 @@ class Config:
     )
     warmup_noise: str = setting(
         "uniform",
-        choice("uniform", "mixed"),
-        "Warm-up actions; mixed alternates blocks of uniform and pink noise.",
+        choice("uniform", "mixed", "adaptive"),
+        "Warm-up actions; mixed alternates blocks of uniform and pink noise, and adaptive does "
+        "so only if the first block's rewards say nothing of the state.",
     )
     warmup_policy: Callable[[Any], Any] | None = setting(
         None, FUNCTION.or_word(None), "A controller that acts in place of the warm-up's noise."

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -134,5 +135,9 @@ KEYWORDS = Kind(
     "a dict of numbers, strings, lists and dicts (for anything else, make the env in a function)",
     _is_plain_mapping,
     dict,
+)
+DEVICE = Kind(
+    "'cpu' or 'gpu', with a number if need be ('gpu:1')",
+    lambda value: isinstance(value, str) and bool(re.fullmatch(r"(cpu|gpu)(:[0-9]{1,4})?", value)),
 )
 FUNCTION = Kind("a function", callable)

@@ -1,13 +1,16 @@
 """Named recipes. docs/presets.md gives each one's source, and where it departs from it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from softac.core.config import SETTINGS, Config
 from softac.core.conflicts import refuse_conflicts, refuse_idle
 from softac.core.errors import SoftacError, suggestion
+from softac.core.interface import Interface
 from softac.core.kinds import choice
+
+MANY_ACTIONS = 16
 
 _COOL: dict[str, Any] = {
     "initial_temperature": 0.01,
@@ -24,32 +27,45 @@ _BATCH_NORMALISED: dict[str, Any] = {
     "temperature_loss": "alpha",
     "weight_init": "lecun",
 }
+_DEFAULT = Config(
+    **_COOL,
+    batch_size=128,
+    learning_rate=1.5e-3,
+    learning_rate_decay=0.2,
+    project_weights="hidden",
+    actor_delay=3,
+    actor_layers=(128, 128),
+    critic_layers=(128, 128),
+    actor_norm="rms",
+    critic_norm="rms",
+    std_form="tanh",
+    initial_log_std=-0.8,
+    critic="categorical",
+    tau=0.02,
+    action_gain=2.5,
+    normalize_observations=True,
+    normalize_rewards=True,
+    n_step=3,
+    n_step_window=5_000,
+    sampling="recent",
+    warmup_steps="auto",
+    warmup_noise="adaptive",
+    exploration_noise="held",
+)
 
 PRESETS = {
-    "default": Config(
-        **_COOL,
-        batch_size=128,
-        learning_rate=1e-3,
-        learning_rate_decay=0.3,
-        project_weights="hidden",
-        actor_delay=2,
-        actor_layers=(128, 128),
-        critic_layers=(128, 128),
-        actor_norm="rms",
-        critic_norm="rms",
-        std_form="tanh",
-        initial_log_std=-0.8,
-        critic="categorical",
-        tau=0.01,
-        action_gain=1.7,
-        normalize_observations=True,
-        normalize_rewards=True,
-        n_step=3,
-        n_step_window=5_000,
-        sampling="recent",
-        warmup_steps="auto",
-        warmup_noise="mixed",
-        exploration_noise="held",
+    "default": _DEFAULT,
+    "parallel": replace(
+        _DEFAULT,
+        num_envs=256,
+        updates_per_step=1 / 32,
+        batch_size=512,
+        tau=0.05,
+        n_step_window=None,
+        sampling="uniform",
+        warmup_steps=5_000,
+        log_every=20_000,
+        eval_every=500_000,
     ),
     "classic": Config(),
     "original": Config(
@@ -175,6 +191,7 @@ PRESETS = {
 
 SUMMARIES = {
     "default": "Few steps, each cheap on a CPU, in any units. Start here.",
+    "parallel": "For hundreds to thousands of envs, whose steps cost less than updates.",
     "classic": "SAC with a learned temperature (arXiv 1812.05905).",
     "original": "The first SAC: a value network and a fixed temperature (arXiv 1801.01290).",
     "softlearning": "The authors' later implementation.",
@@ -197,6 +214,16 @@ def make_config(preset: str, settings: Mapping[str, Any]) -> Config:
     config = replace(base, **settings)
     refuse_conflicts(config)
     refuse_idle(config, changed_settings(preset, config))
+    return config
+
+
+def sized(preset: str, config: Config, given: Iterable[str], interface: Interface) -> Config:
+    """With many action entries, `default` takes CrossQ's critics, unless told what to take."""
+    actions = interface.actions
+    wide = actions.box.size >= MANY_ACTIONS and not actions.choices.total
+    free = {"critic_norm", "bootstrap", "tau", "trunk"}.isdisjoint(given) and config.batch_size > 1
+    if preset == "default" and wide and free and not interface.observations.images:
+        return replace(config, critic_norm="batch", bootstrap="joint")
     return config
 
 

@@ -59,14 +59,16 @@ class ObservationStatistics(Saved):
             self._fold()
         offsets: HostArray = observations - self.origin
         self._waiting.append(offsets)
-        if len(offsets) > 1:  # demonstrations, which are too many to keep waiting
+        if len(offsets) > 1:  # too many to keep waiting
             self._fold()
         return offsets
 
     def standardisers(self) -> tuple[Standardiser, Standardiser]:
         """One for raw observations, and one for offsets."""
         self._fold()
-        assert self.origin is not None
+        if self.origin is None:  # nothing has changed yet
+            blank = np.zeros((1, self._measured), np.float32)
+            return Standardiser(blank, blank), Standardiser(blank, blank)
         mean, variance = self._mean.copy(), self._squared_deviations / self._count
         if self._twins:
             a, b = self._twins

@@ -12,8 +12,18 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 
 from softac.core.errors import SoftacError
 from softac.envs.fleets import Fleet, InProcess, Vectorised
+from softac.envs.pure.env import JaxEnv
+from softac.envs.pure.fleet import PureFleet
+from softac.envs.pure.suites import unveiled
 from softac.envs.rewinding import Rewindable
 from softac.envs.sources import Env, EnvSource, is_instance, make_env
+
+EPISODES_AT_ONCE = 10  # in a JAX env, where a step of many costs little more than a step of one
+
+
+def make_evaluation_fleet(source: EnvSource, kwargs: dict[str, Any] | None = None) -> Fleet:
+    fleet = make_fleet(source, kwargs)
+    return PureFleet(fleet.env, EPISODES_AT_ONCE) if isinstance(fleet, PureFleet) else fleet
 
 
 def make_fleet(
@@ -24,11 +34,17 @@ def make_fleet(
 
         def make() -> Any:
             env = make_env(source, kwargs)
-            if not is_instance(source):
+            if not is_instance(source) and not isinstance(env, JaxEnv):
                 on_refusal.callback(env.close)
             return env
 
         first = make()
+        if isinstance(first, gymnasium.Env) and not workers:
+            first = unveiled(first) or first
+        if isinstance(first, JaxEnv):
+            if workers:
+                raise SoftacError("env_workers has no effect on a JAX env. Leave it out.")
+            return PureFleet(first, lanes)
         if isinstance(first, gymnasium.vector.VectorEnv):
             if workers or lanes not in (1, first.num_envs):
                 raise SoftacError(

@@ -2,8 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from softac.core.errors import SoftacError
@@ -32,7 +35,7 @@ class CheckedEnvs:
         self.fleet, self._interface = fleet, interface
         self.latest: dict[int, Any] = {}  # in each open episode, the observation as it was given
         # As the env declares it, or else as the first truncation shows it.
-        self.time_limit: int | None = declared_time_limit(fleet)
+        self.time_limit: int | None = fleet.time_limit
         self.episode_steps = [0] * fleet.lanes
         self._seen: list[Any] = [None] * fleet.lanes  # as `latest`, but also in ended episodes
         self._actions = [bytearray() for _ in range(fleet.lanes)]  # of each episode, to rewind it
@@ -49,10 +52,7 @@ class CheckedEnvs:
                 self.episode_steps[lane], self._seen[lane] = 0, self.latest[lane]
                 self._actions[lane].clear()
         except SoftacError as error:
-            which = "" if lane is None else f" of env {lane}"
-            raise SoftacError(
-                f"At the reset{which} after step {steps}, {error}"
-            ) from error.__cause__
+            raise _bad_reset(steps, lane, error) from error.__cause__
         return starts
 
     def step(self, actions: HostArray, steps: int) -> dict[int, Step]:
@@ -67,13 +67,8 @@ class CheckedEnvs:
                 if self.fleet.rewindable and self.episode_steps[lane] <= LONGEST_REWIND:
                     self._actions[lane] += actions[lane].tobytes()
         except SoftacError as error:
-            which = ""
-            if lane is not None:
-                which = f" (env {lane}, step {self.episode_steps[lane]} of its episode)"
-            raise SoftacError(
-                f"At step {steps + len(checked) + 1}{which}, {error} Fix the env: nothing from "
-                "this step was used."
-            ) from error.__cause__
+            length = self.episode_steps[lane or 0]
+            raise _bad_step(steps + len(checked) + 1, lane, length, error) from error.__cause__
         except ValueError as error:
             if "(expected 5, got 4)" not in str(error):  # from a wrapper, before softac saw them
                 raise
@@ -94,7 +89,7 @@ class CheckedEnvs:
         if not self.fleet.rewindable or max(self.episode_steps) > LONGEST_REWIND:
             return None
         return {
-            "bookmarks": list(self.fleet.call("bookmark")),
+            "bookmarks": list(self.fleet.bookmarks()),
             "actions": [np.frombuffer(bytes(taken), np.float32) for taken in self._actions],
             "observations": [self._digest(seen) for seen in self._seen],
             "open": list(self.latest),
@@ -105,7 +100,7 @@ class CheckedEnvs:
         space = self._interface.actions
         taken = [actions.reshape(-1, 1, space.columns) for actions in snapshot["actions"]]
         actions = [[space.to_env(row) for row in rows] for rows in taken]
-        results = self.fleet.call("rewind", list(zip(snapshot["bookmarks"], actions, strict=True)))
+        results = self.fleet.rewind(list(zip(snapshot["bookmarks"], actions, strict=True)))
         for lane, (observation, agrees) in enumerate(results):
             if not agrees or self._digest(observation) != snapshot["observations"][lane]:
                 return False
@@ -123,9 +118,39 @@ class CheckedEnvs:
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
-def declared_time_limit(fleet: Fleet) -> int | None:
-    limit = getattr(fleet.specimen.spec, "max_episode_steps", None)
-    return limit if isinstance(limit, int) and limit > 0 else None
+def read_lanes(
+    interface: Interface,
+    lanes: HostArray,
+    observations: Any,
+    steps: int,
+    rewards: HostArray | None = None,
+    lengths: HostArray | None = None,
+) -> Observation:
+    """Many lanes' observations at once: after a reset, or with `rewards` after a step."""
+    if rewards is None or np.all(np.abs(rewards) < LARGEST):
+        with suppress(SoftacError):
+            return interface.observations.read(observations, lanes.shape, _WHAT)
+    for index, lane in enumerate(lanes):  # one by one, to name the culprit
+        try:
+            read_start(interface, jax.tree.map(itemgetter(index), observations))
+            _reward(0.0 if rewards is None else rewards[index])
+        except SoftacError as error:
+            if lengths is None:
+                raise _bad_reset(steps, lane, error) from None
+            raise _bad_step(steps + index + 1, lane, lengths[index], error) from None
+    raise AssertionError("A batch was refused, but none of its rows.")
+
+
+def _bad_reset(steps: int, lane: int | None, error: SoftacError) -> SoftacError:
+    which = "" if lane is None else f" of env {lane}"
+    return SoftacError(f"At the reset{which} after step {steps}, {error}")
+
+
+def _bad_step(step: int, lane: int | None, length: int, error: SoftacError) -> SoftacError:
+    which = "" if lane is None else f" (env {lane}, step {length} of its episode)"
+    return SoftacError(
+        f"At step {step}{which}, {error} Fix the env: nothing from this step was used."
+    )
 
 
 def read_start(interface: Interface, observation: Any) -> Observation:

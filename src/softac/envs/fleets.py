@@ -18,7 +18,7 @@ from softac.core.actions import Actions
 from softac.core.errors import SoftacError
 from softac.core.types import HostArray
 from softac.envs.sources import Env, Spaces, VectorEnv
-from softac.envs.wrappers import refuse_normalisers
+from softac.envs.wrappers import declared_time_limit, refuse_normalisers
 
 SUCCESS_KEYS = ("is_success", "success")  # all that is read of an `info`
 
@@ -26,6 +26,7 @@ SUCCESS_KEYS = ("is_success", "success")  # all that is read of an `info`
 class Fleet(Protocol):
     lanes: int
     spaces: Spaces
+    time_limit: int | None  # if the env declares one
     specimen: Any  # one of the envs, for its attributes
     core: object  # the same for two fleets that step the same env
     rewindable: bool  # only where softac built each env: an instance may be hardware
@@ -39,8 +40,11 @@ class Fleet(Protocol):
     def ended(self, lane: int) -> None:
         """Hear that the latest step ended this lane's episode."""
 
-    def call(self, method: str, *arguments: Any) -> Sequence[Any]:
-        """A method of `Rewindable`, in every lane."""
+    def bookmarks(self) -> Sequence[Any]:
+        """For each lane, what `rewind` needs."""
+
+    def rewind(self, episodes: list[tuple[Any, list[Any]]]) -> Sequence[tuple[Any, bool]]:
+        """From each lane's bookmark and actions: its observation, and whether all else agrees."""
 
     def close(self) -> None: ...
 
@@ -54,6 +58,7 @@ class InProcess:
         self.core: object = self.specimen.unwrapped
         names = Spaces._fields
         self.spaces = Spaces._make(getattr(self.specimen, name, None) for name in names)
+        self.time_limit = declared_time_limit(self.specimen)
         self._ended: list[int] = []
         refuse_normalisers(self.specimen)
 
@@ -72,8 +77,11 @@ class InProcess:
     def ended(self, lane: int) -> None:
         self._ended.append(lane)
 
-    def call(self, method: str, *arguments: Any) -> Sequence[Any]:
-        return [getattr(env, method)(*arguments) for env in self.envs]
+    def bookmarks(self) -> Sequence[Any]:
+        return [env.get_wrapper_attr("bookmark")() for env in self.envs]
+
+    def rewind(self, episodes: list[tuple[Any, list[Any]]]) -> Sequence[tuple[Any, bool]]:
+        return [env.get_wrapper_attr("rewind")(episodes) for env in self.envs]
 
     def close(self) -> None:
         for env in self.envs:
@@ -99,6 +107,7 @@ class Vectorised:
         if getattr(self._inner, "is_async", False):
             raise SoftacError("An envpool must step all its envs together. Leave batch_size out.")
         self.specimen = self._find_specimen()
+        self.time_limit = declared_time_limit(self.specimen)
         for wrapped in (env, self.specimen):
             refuse_normalisers(wrapped)
 
@@ -142,13 +151,19 @@ class Vectorised:
     def ended(self, lane: int) -> None:
         self._ended.append(lane)
 
-    def call(self, method: str, *arguments: Any) -> Sequence[Any]:
-        assert isinstance(self._inner, AsyncVectorEnv)
-        with self._watching_workers():
-            return self._inner.call(method, *arguments)
+    def bookmarks(self) -> Sequence[Any]:
+        return self._call("bookmark")
+
+    def rewind(self, episodes: list[tuple[Any, list[Any]]]) -> Sequence[tuple[Any, bool]]:
+        return self._call("rewind", episodes)
 
     def close(self) -> None:
         self.env.close()
+
+    def _call(self, method: str, *arguments: Any) -> Sequence[Any]:
+        assert isinstance(self._inner, AsyncVectorEnv)
+        with self._watching_workers():
+            return self._inner.call(method, *arguments)
 
     def _reset(self, **arguments: Any) -> None:
         with self._watching_workers():

@@ -1,4 +1,4 @@
-"""From what a user passes as an env to a Gymnasium env."""
+"""From what a user passes as an env to a Gymnasium env or a JAX env."""
 
 import inspect
 import warnings
@@ -11,6 +11,8 @@ import gymnasium
 
 from softac.core.errors import SoftacError, how_to_install
 from softac.core.user_code import load_function, names_a_file
+from softac.envs.pure import suites
+from softac.envs.pure.env import JaxEnv
 
 
 class Spaces(NamedTuple):
@@ -22,13 +24,13 @@ class Spaces(NamedTuple):
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 VectorEnv: TypeAlias = gymnasium.vector.VectorEnv[Any, Any, Any]
-EnvSource: TypeAlias = str | Env | VectorEnv | Callable[..., Env | VectorEnv]
+EnvSource: TypeAlias = str | Env | VectorEnv | JaxEnv | Callable[..., Env | VectorEnv | JaxEnv]
 
 _EXTRAS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d"}
 
 
 def is_instance(source: object) -> bool:
-    return isinstance(source, gymnasium.Env | gymnasium.vector.VectorEnv)
+    return isinstance(source, gymnasium.Env | gymnasium.vector.VectorEnv) or suites.is_pure(source)
 
 
 def safe_to_build(recorded: str | None, remedy: str) -> str:
@@ -43,7 +45,7 @@ def safe_to_build(recorded: str | None, remedy: str) -> str:
     return recorded
 
 
-def make_env(source: EnvSource, kwargs: dict[str, Any] | None = None) -> Env | VectorEnv:
+def make_env(source: EnvSource, kwargs: dict[str, Any] | None = None) -> Env | VectorEnv | JaxEnv:
     env: Any = source
     if isinstance(source, str) and not names_a_file(source):
         env = _from_id(source, kwargs or {})
@@ -51,10 +53,12 @@ def make_env(source: EnvSource, kwargs: dict[str, Any] | None = None) -> Env | V
         env = _call(load_function(source) if isinstance(source, str) else source, kwargs or {})
     elif kwargs:
         raise SoftacError("env_kwargs has no effect on an env that is built already. Leave it out.")
+    if suites.is_pure(env):
+        return suites.as_jax_env(env)
     if not is_instance(env):
         looks_old = hasattr(env, "step") and hasattr(env, "reset")
         raise SoftacError(
-            f"softac needs a gymnasium.Env or a VectorEnv, but got {type(env).__name__}. "
+            f"softac needs a gymnasium.Env, VectorEnv or JAX env, but got {type(env).__name__}. "
             + (
                 "Port an env of the old Gym API, or wrap it in shimmy.GymV21CompatibilityV0."
                 if looks_old
@@ -82,7 +86,9 @@ def _misfit(function: Callable[..., Any], kwargs: dict[str, Any]) -> str | None:
     return None
 
 
-def _from_id(env_id: str, kwargs: dict[str, Any]) -> Env:
+def _from_id(env_id: str, kwargs: dict[str, Any]) -> Env | JaxEnv:
+    if env_id not in gymnasium.registry and (found := suites.from_id(env_id, kwargs)):
+        return found
     try:
         if env_id.count(":") > 1 or env_id.startswith((":", ".")):
             raise gymnasium.error.Error("It is not a well-formed id.")

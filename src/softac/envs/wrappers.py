@@ -11,8 +11,13 @@ from softac.core.observations import Observations
 def layers(env: Any) -> Iterator[Any]:
     """The env's wrappers from the outside in, and then the env itself."""
     yield env
-    if env.unwrapped is not env and hasattr(env, "env"):
+    if hasattr(env, "env") and env.unwrapped is not env:
         yield from layers(env.env)
+
+
+def declared_time_limit(env: Any) -> int | None:
+    limit = getattr(env.spec, "max_episode_steps", None)
+    return limit if isinstance(limit, int) and limit > 0 else None
 
 
 def refuse_normalisers(env: Any) -> None:

@@ -22,6 +22,8 @@ class Job:
     steps: int
     settings: Mapping[str, Any]  # in which a function may still be `file.py:Name`
     demonstrations: str | None = None
+    together: bool = False  # in one compiled loop,
+    beside: tuple[tuple[int, Path], ...] = ()  # with these other seeds, in these folders
 
     @staticmethod
     def of(values: Mapping[str, Any], demonstrations: str | None = None) -> "Job":

@@ -2,16 +2,18 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from softac.core.errors import SoftacError
+from softac.core.kinds import SWITCH
 from softac.experiments.basis import MOST_RUNS, Basis, PathName, distinct_values, require_variable
 from softac.experiments.home import Home
-from softac.experiments.jobs import Job, Outcome
+from softac.experiments.jobs import Job, Outcome, read_scores
 from softac.experiments.names import as_text, folder_name, spelled
 from softac.experiments.runner import Runner
 from softac.experiments.summaries import summarise
@@ -43,6 +45,9 @@ class Point(NamedTuple):
     job: Job
     folder: Path
 
+    def folder_of(self, seed: int) -> Path:
+        return self.folder / f"seed_{seed}"
+
 
 def sweep(
     env: str | Callable[..., Any] | None = None,
@@ -52,6 +57,7 @@ def sweep(
     run_dir: PathName | None = None,
     ray: str | None = None,
     workers: int | None = None,
+    together: bool = False,
     config: PathName | None = None,
     demonstrations: PathName | None = None,
     **settings: Any,
@@ -65,6 +71,7 @@ def sweep(
         run_dir: By default a folder in `runs/`, whose name follows from the other arguments.
         ray: The address of a Ray cluster, to use in place of this machine.
         workers: Runs at a time; by default one for each core.
+        together: Train each point's seeds in one compiled loop, which needs a JAX env.
         config: A config file. `settings` and `grid` override it.
         demonstrations: An .npz file or a local Minari id, for every run.
         **settings: `steps`, `preset`, and any setting of `SAC`.
@@ -73,13 +80,34 @@ def sweep(
     axes = _checked_grid({} if grid is None else grid, settings, len(basis.seeds))
     home = Home(run_dir, "sweep", basis, grid=axes)
     points = _points(basis.job, axes, home.path)
-    with Runner(ray, workers, len(points) * len(basis.seeds)) as runner:
-        if home.is_new:
+    if SWITCH.check("together", together) and ray is not None:
+        raise SoftacError("Seeds train together on one device of this machine. Leave ray out.")
+    with Runner(ray, workers, len(points) * (1 if together else len(basis.seeds))) as runner:
+        if home.is_new or together:
             by_env = {as_text(point.job.settings.get("env_kwargs")): point.job for point in points}
-            runner.require_any_to_start(by_env.values())
+            runner.require_any_to_start(replace(job, together=together) for job in by_env.values())
         with home.held():
             basis.say(f"Sweeping in {home.path}, {runner.size} at a time")
+            if together:
+                _train_together(runner, points, basis.seeds)
             return run_points(runner, points, basis.seeds, home.path, basis.say)
+
+
+def _train_together(runner: Runner, points: Sequence[Point], seeds: Sequence[int]) -> None:
+    """What this leaves undone, `run_points` does: one seed's failure stops all in its loop."""
+    pending = []
+    for point in points:
+        folders = {seed: point.folder_of(seed) for seed in seeds}
+        left = [run for run in folders.items() if point.job.steps not in read_scores(run[1])]
+        if left:
+            (seed, folder), *others = left
+            job = replace(point.job.changed({"seed": seed}), together=True, beside=tuple(others))
+            pending.append(runner.submit(job, folder))
+    for future in as_completed(pending):
+        if (error := future.result().error) is not None:
+            warnings.warn(
+                f"Some seeds go on alone, since together they failed. {error}", stacklevel=3
+            )
 
 
 def run_points(
@@ -91,9 +119,7 @@ def run_points(
 ) -> Sweep:
     # Seed by seed, so that a sweep half done already says something about every point.
     folders = {
-        (index, seed): point.folder / f"seed_{seed}"
-        for seed in seeds
-        for index, point in enumerate(points)
+        (index, seed): point.folder_of(seed) for seed in seeds for index, point in enumerate(points)
     }
     pending = {
         runner.submit(points[index].job.changed({"seed": seed}), path): (index, seed)

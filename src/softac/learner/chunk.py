@@ -1,6 +1,6 @@
 """Many updates as one compiled program, from transitions in the env's units."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ ACTOR_METRICS = ("actor_loss", "entropy", "discrete_entropy")
 
 
 class Chunk(NamedTuple):
-    batches: Batch  # (updates, batch, ...)
+    batches: Any  # a Batch of (updates, batch, ...) arrays
     noise: Noise
     standardiser: Standardiser | None
     value_unit: types.Array  # before headroom

@@ -27,6 +27,7 @@ FEW_OPTIONS = 8
 _UNREAD = (  # by an update
     *("seed", "env_kwargs", "num_envs", "realtime", "buffer_size", "gamma"),
     *("warmup_steps", "warmup_policy", "updates_per_step", "n_step", *INCIDENTAL),
+    *("device", "compile_loop"),
 )
 
 

@@ -106,15 +106,28 @@ class Categorical:
 
     def project(self, target: Atoms) -> Array:
         """(batch, bins) probabilities: each atom is split between the two bins around it."""
-        batch, last = len(target.value), self.outputs - 1
+        last = self.outputs - 1
         position = jnp.clip((target.value / self.limit + 1) * (last / 2), 0, last)
-        below = jnp.minimum(position.astype(jnp.int32), last - 1)
-        upper_weight = target.weight * (position - below)
+        # A GPU adds scattered values in no fixed order, so one seed would give many runs.
+        shares: Array = jax.lax.platform_dependent(
+            position, target.weight, cpu=self.scattered, default=self.summed
+        )
+        return shares
+
+    def summed(self, position: Array, weight: Array) -> Array:
+        distance = jnp.abs(position[..., None] - jnp.arange(self.outputs)[None, None])
+        return jnp.sum(weight[..., None] * jnp.maximum(1 - distance, 0), axis=1)
+
+    def scattered(self, position: Array, weight: Array) -> Array:
+        """The same, at a cost that is linear in the bins."""
+        batch = len(position)
+        below = jnp.minimum(position.astype(jnp.int32), self.outputs - 2)
+        upper_weight = weight * (position - below)
         index = below + self.outputs * jnp.arange(batch, dtype=jnp.int32)[:, None]
 
         def scatter(weight: Array) -> Array:
             slots = jnp.zeros(batch * self.outputs, weight.dtype).at[index.ravel()]
             return slots.add(weight.ravel(), wrap_negative_indices=False)
 
-        flat = scatter(target.weight - upper_weight) + jnp.roll(scatter(upper_weight), 1)
+        flat = scatter(weight - upper_weight) + jnp.roll(scatter(upper_weight), 1)
         return flat.reshape(batch, self.outputs)

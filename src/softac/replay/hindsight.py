@@ -48,7 +48,7 @@ class Hindsight:
         self,
         ring: Ring,
         batch: Batch,
-        chosen: HostArray,
+        chosen: tuple[HostArray, ...],
         rows: HostArray,
         origin: HostArray | None,
         rng: np.random.Generator,
@@ -63,7 +63,7 @@ class Hindsight:
         )
         stored = goal if origin is None else goal - origin[:, self._desired]
         for observation in (batch.observation, batch.next_observation):
-            observation.numbers[chosen, :, self._desired] = stored[:, None]
+            observation.numbers[*chosen, :, self._desired] = stored[:, None]
         batch.reward[chosen] = self._ask(self._goals.compute_reward, achieved, goal)
         # A step that terminated is its episode's last, so its new goal is reached: it still does.
         ended = ring.rows.terminated[rows]

@@ -16,7 +16,7 @@ from softac.replay.demonstrations import extended, read_transitions
 from softac.replay.hindsight import Hindsight
 from softac.replay.priorities import Priorities
 from softac.replay.ring import Ring
-from softac.replay.sampling import choose_ages, gather, rows_at, young
+from softac.replay.sampling import Picks, assemble, choose_ages, rows_at, young
 
 USUAL_HINDSIGHT = 0.8
 _DEMONSTRATIONS = -1  # their lane in the return statistics
@@ -51,6 +51,16 @@ class Replay:
         self.ring.add(lane, action, reward, terminated, *self._stored(arrival))
         self.returns.add(lane, reward)
 
+    def start_lanes(self, lanes: HostArray, observations: Observation) -> None:
+        self.ring.start_lanes(lanes, self._stored(observations)[0])
+
+    def add_round(
+        self, actions: HostArray, rewards: HostArray, terminated: HostArray, arrivals: Observation
+    ) -> None:
+        self.ring.add_round(actions, rewards, terminated, self._stored(arrivals)[0])
+        for lane, reward in enumerate(rewards.tolist()):
+            self.returns.add(lane, reward)
+
     def add_demonstrations(self, data: Any) -> None:
         new = read_transitions(data, self._interface)
         observations, goals = self._stored(new.observations)
@@ -69,25 +79,34 @@ class Replay:
         """One for raw observations, and one for the batches'."""
         return self.observations.standardisers() if self.observations else (None, None)
 
-    def sample(self, rng: np.random.Generator, updates: int) -> tuple[Batch, HostArray]:
-        """A chunk's batches, and the steps at the start of each that came from the ring."""
+    def pick(self, rng: np.random.Generator, updates: int) -> tuple[Picks, HostArray]:
+        """What a chunk is to learn from, and the steps at the start of the ring's transitions."""
         config, ring, shown = self._config, self.ring, self.demonstrations
         draws = rng.random((config.chunk_size, config.batch_size))
-        own = config.batch_size
+        own, shown_batch = config.batch_size, None
         if shown:
             own = min(max(round((1 - config.demonstration_fraction) * own), 1), max(own - 1, 1))
-        weight = None
-        if self.priorities:
+        if self.priorities and ring.size:
             ages, weight = self.priorities.choose(draws[:, :own], updates)
         else:
             ages = choose_ages(np, config, ring.size, draws[:, :own])
-        batch = self._batch(ring, ages, young(config, ages), rng)
-        if weight is not None:
-            batch = batch._replace(weight=weight)
+            weight = np.ones(ages.shape, np.float32)
         if shown and own < config.batch_size:
             any_ages = (shown.size * draws[:, own:]).astype(int)
-            batch = _joined(batch, self._batch(shown, any_ages, False, rng))
-        return batch, ring.steps - 1 - ages
+            shown_batch = self._batch(shown, _picks(shown, any_ages, False), rng)
+        picks = _picks(ring, ages, young(config, ages))._replace(weight=weight, shown=shown_batch)
+        return picks, ring.steps - 1 - ages
+
+    def sample(self, rng: np.random.Generator, updates: int) -> tuple[Batch, HostArray]:
+        """As `pick`, but with the batches made."""
+        picks, steps = self.pick(rng, updates)
+        return self._batch(self.ring, picks, rng), steps
+
+    def blank(self, rng: np.random.Generator, updates: int) -> tuple[Batch, HostArray]:
+        """Like `sample`, but with nothing in it."""
+        ages = np.zeros((self._config.chunk_size, self._config.batch_size), int)
+        picks = _picks(self.ring, ages, False)
+        return assemble(np, self._config, self.ring.rows, self.ring.lanes, picks), ages
 
     def rings(self) -> dict[str, Ring]:
         shown = {"demonstrations": self.demonstrations} if self.demonstrations else {}
@@ -131,19 +150,18 @@ class Replay:
         if same_run and self.hindsight:
             self.hindsight.share = snapshot["hindsight"]
 
-    def _batch(
-        self, ring: Ring, ages: HostArray, extends: HostArray | bool, rng: np.random.Generator
-    ) -> Batch:
-        first, hindsight = rows_at(np, ring.rows, ring.steps, ages), self.hindsight
+    def _batch(self, ring: Ring, picks: Picks, rng: np.random.Generator) -> Batch:
+        hindsight, first = self.hindsight, picks.first
         if hindsight and hindsight.share and ring is self.ring:
             hindsight.audit(ring, first)
         if not hindsight or not hindsight.share:
-            return gather(np, self._config, ring.rows, ring.lanes, first, extends)
-        chosen = rng.random(ages.shape) < hindsight.share
+            return assemble(np, self._config, ring.rows, ring.lanes, picks)
+        chosen = rng.random(first.shape) < hindsight.share
         # The steps after the first were taken toward another goal, so they say nothing of this one.
-        batch = gather(np, self._config, ring.rows, ring.lanes, first, extends & ~chosen)
+        picks = picks._replace(extends=picks.extends & ~chosen)
+        batch = assemble(np, self._config, ring.rows, ring.lanes, picks)
         origin = self.observations.origin if self.observations else None
-        hindsight.relabel(ring, batch, chosen, first[chosen], origin, rng)
+        hindsight.relabel(ring, batch, np.nonzero(chosen), first[chosen], origin, rng)
         return batch
 
     def _stored(self, observation: Observation) -> tuple[Observation, HostArray | None]:
@@ -154,8 +172,6 @@ class Replay:
         return observation, goals
 
 
-def _joined(first: Any, second: Any) -> Any:
-    """Two chunks of batches, side by side."""
-    if isinstance(first, np.ndarray):
-        return np.concatenate([first, second], axis=1)
-    return getattr(type(first), "_make", tuple)(map(_joined, first, second))
+def _picks(ring: Ring, ages: HostArray, extends: HostArray | bool) -> Picks:
+    first = rows_at(np, ring.rows, ring.steps, ages)
+    return Picks(first, extends, np.ones(ages.shape, np.float32), None)

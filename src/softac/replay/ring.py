@@ -54,6 +54,12 @@ class Ring(Saved):
     def latest_row(self, lane: int) -> int:
         return ((self.written[lane] - 1) * self.lanes + lane) % self.capacity
 
+    def newest_in_lanes(self, count: int) -> HostArray:
+        """(count, lanes), the newest first."""
+        counts = np.array(self.written) - np.arange(1, count + 1)[:, None]
+        rows: HostArray = (counts * self.lanes + np.arange(self.lanes)) % self.capacity
+        return rows
+
     def start(self, lane: int, observation: Observation, goals: HostArray | None = None) -> None:
         """Open an episode."""
         self._open(lane, observation, goals, position=0)
@@ -76,19 +82,47 @@ class Ring(Saved):
         rows.number[row] = self.steps + 1
         self.steps += 1
 
+    def start_lanes(self, lanes: HostArray, observations: Observation) -> None:
+        """As `start`, with a row for each of these lanes."""
+        self._open_lanes(lanes, observations, 0)
+
+    def add_round(
+        self, actions: HostArray, rewards: HostArray, terminated: HostArray, arrivals: Observation
+    ) -> None:
+        """As `add`, with a row for every lane."""
+        rows, (row,), lanes = self.rows, self.newest_in_lanes(1), np.arange(self.lanes)
+        self._open_lanes(lanes, arrivals, rows.position[row] + 1)
+        rows.action[row], rows.reward[row], rows.terminated[row] = actions, rewards, terminated
+        rows.row_of_step[(self.steps + lanes) % self.capacity] = row
+        rows.number[row] = self.steps + lanes + 1
+        self.steps += self.lanes
+
+    def _open_lanes(self, lanes: HostArray, observations: Observation, position: Array) -> None:
+        for lane in lanes.tolist():
+            self.written[lane] += 1
+        row = self.newest_in_lanes(1)[0, lanes]
+        self.oldest = max(self.oldest, int(self._last_lost_with(row).max()))
+        self._fill(row, observations, position)
+
     def _open(
         self, lane: int, observation: Observation, goals: HostArray | None, position: int
     ) -> None:
         self.written[lane] += 1
-        rows, row = self.rows, self.latest_row(lane)
-        # A step goes as soon as the first row of its history does, and all older steps with it.
-        doomed = (row + (self.history - 1) * self.lanes) % self.capacity
-        self.oldest = max(self.oldest, int(rows.number[doomed]))
+        row = self.latest_row(lane)
+        self.oldest = max(self.oldest, int(self._last_lost_with(row)))
+        self._fill(row, observation, position)
+        if goals is not None:
+            self.rows.goals[row] = goals
+
+    def _last_lost_with(self, row: Array) -> Array:
+        """A step goes as soon as the first row of its history does, and all older steps with it."""
+        return self.rows.number[(row + (self.history - 1) * self.lanes) % self.capacity]
+
+    def _fill(self, row: Array, observation: Observation, position: Array) -> None:
+        rows = self.rows
         rows.number[row], rows.position[row] = 0, position
         for column, value in zip(rows.observation.arrays, observation.arrays, strict=True):
             column[row] = value
-        if goals is not None:
-            rows.goals[row] = goals
 
 
 def row_bytes(interface: Interface, goals: int = 0) -> int:

@@ -1,8 +1,33 @@
 """From rows to batches. Shapes are fixed and nothing is written, so any array namespace serves."""
 
+from typing import Any, NamedTuple
+
 from softac.core.config import Config
 from softac.core.types import Array, Batch, Namespace, Observation
 from softac.replay.ring import Rows
+
+
+class Picks(NamedTuple):
+    """What a chunk's batches are to be made of. The arrays are (updates, batch)."""
+
+    first: Array  # the row in which each transition starts
+    extends: Array  # whether it may span n steps
+    weight: Array
+    shown: Batch | None  # the rest of each batch, from demonstrations
+
+
+def assemble(xp: Namespace, config: Config, rows: Rows, lanes: int, picks: Picks) -> Batch:
+    batch = gather(xp, config, rows, lanes, picks.first, picks.extends)
+    batch = batch._replace(weight=picks.weight)
+    return batch if picks.shown is None else _joined(xp, batch, picks.shown)
+
+
+def _joined(xp: Namespace, first: Any, second: Any) -> Any:
+    """Two chunks of batches, side by side."""
+    if not isinstance(first, tuple):
+        return xp.concat([first, second], axis=1)
+    parts = (_joined(xp, *pair) for pair in zip(first, second, strict=True))
+    return getattr(type(first), "_make", tuple)(parts)
 
 
 def choose_ages(xp: Namespace, config: Config, size: int, draws: Array) -> Array:

@@ -30,7 +30,7 @@ class Collector:
         self.episodes = 0
         self.recent_episodes: deque[tuple[float, int]] = deque(maxlen=RECENT_EPISODES)
         self._successes: deque[bool | None] = deque(maxlen=RECENT_EPISODES)
-        self._warmup = Warmup(config, interface)
+        self._warmup = Warmup(config, interface, replay.ring)
         sources = EXPLORATION_NOISE[config.exploration_noise]
         self._noise = Noise(sources, noise, config.seed, Purpose.EXPLORATION, lanes)
         self._rounds = 0  # of choosing actions
@@ -66,6 +66,18 @@ class Collector:
 
         return self.memory.decide(choose)
 
+    def draws(self, rounds: int, warms_up: bool, consumed: bool) -> tuple[HostArray, HostArray]:
+        """For the next rounds, the warm-up's actions or else the actor's noise, and zeros."""
+        actions = np.zeros((rounds, *self.memory.actions.shape), np.float32)
+        noise = np.zeros((*actions.shape[:2], self._noise.size), np.float32)
+        for index in range(rounds * consumed):
+            if warms_up:
+                actions[index] = self._warmup.actions(self._rounds, np.empty(0), {}, self.steps)
+            else:
+                noise[index] = self._noise.at(self._rounds)
+            self._rounds += 1
+        return actions, noise
+
     def record(self, lane: int, step: Step) -> None:
         ended = step.terminated or step.truncated
         total, length = self._totals[lane]
@@ -76,11 +88,26 @@ class Collector:
             action = self.memory.actions[lane]
             self.replay.add(lane, action, reward, step.terminated, step.observation)
         if ended:
-            self.episodes += 1
-            self.recent_episodes.append(self._totals[lane])
-            told_before = success_rate(self._successes) is not None
-            self._successes.append(bool(step.success) if told_before else step.success)
-            self._end_episode(lane, step.terminated)
+            self._count_episode(lane, step.terminated, step.success)
+
+    def record_round(
+        self,
+        actions: HostArray,
+        rewards: HostArray,
+        terminated: HostArray,
+        ended: HostArray,
+        lengths: HostArray,
+        arrivals: Observation,
+    ) -> None:
+        """A decision that the compiled loop has made and held, in every lane."""
+        space = self._interface.observations
+        if space.history > 1:
+            arrivals.numbers[:, space.last_action] = self._interface.actions.features(np, actions)
+        self.replay.add_round(actions, rewards, terminated, arrivals)
+        lanes = zip(self._totals, rewards.tolist(), lengths.tolist(), strict=True)
+        self._totals = [(total + reward, length) for (total, _), reward, length in lanes]
+        for lane in np.flatnonzero(ended).tolist():
+            self._count_episode(lane, terminated[lane], None)
 
     def recent_means(self) -> dict[str, float]:
         """Return, length and success rate of the latest episodes; empty until one has ended."""
@@ -98,6 +125,7 @@ class Collector:
         memory = self.memory
         return {
             "rounds": self._rounds,
+            "warmup_noise": self._warmup.kind,
             "episodes": self.episodes,
             "recent_episodes": list(self.recent_episodes),
             "successes": list(self._successes),
@@ -111,6 +139,7 @@ class Collector:
     def restore(self, snapshot: Snapshot, same_run: bool) -> None:
         self._rounds, self.episodes = snapshot["rounds"], snapshot["episodes"]
         if same_run:
+            self._warmup.use(snapshot.get("warmup_noise", self._warmup.kind))
             self.recent_episodes.extend(snapshot["recent_episodes"])
             self._successes.extend(snapshot.get("successes", ()))
             self._held_rewards, self._totals = snapshot["held_rewards"], snapshot["totals"]
@@ -118,6 +147,13 @@ class Collector:
             for ours, saved in zip(self.memory.recent.arrays, (numbers, *images), strict=True):
                 ours[:] = saved
             self.memory.actions, self.memory.held = snapshot["actions"], snapshot["held"]
+
+    def _count_episode(self, lane: int, terminated: bool, success: bool | None) -> None:
+        self.episodes += 1
+        self.recent_episodes.append(self._totals[lane])
+        told_before = success_rate(self._successes) is not None
+        self._successes.append(bool(success) if told_before else success)
+        self._end_episode(lane, terminated)
 
     def _end_episode(self, lane: int, terminated: bool) -> None:
         self.replay.returns.end_episode(lane, terminated)

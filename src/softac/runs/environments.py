@@ -7,9 +7,11 @@ from softac.core.config import Config
 from softac.core.errors import SoftacError
 from softac.core.interface import Interface
 from softac.deploy.actor import EnvName
-from softac.envs.building import make_fleet
+from softac.envs.building import make_evaluation_fleet, make_fleet
 from softac.envs.checked import CheckedEnvs
 from softac.envs.fleets import Fleet
+from softac.envs.pure.env import JaxEnv
+from softac.envs.pure.fleet import PureFleet
 from softac.envs.sources import EnvSource, Spaces, is_instance
 from softac.envs.spaces import describe, require_fit, require_same
 from softac.envs.wrappers import find_goals
@@ -29,6 +31,7 @@ class Environments:
         self._source, self._eval_source, self._config = source, eval_source, config
         self._built: list[Fleet] = []
         self.training, self.goals = None, None
+        self.jax_env: JaxEnv | None = None
         try:
             if isinstance(source, Spaces):
                 self.interface = _interface(source, config, saved)
@@ -36,6 +39,10 @@ class Environments:
                 fleet = make_fleet(source, config.env_kwargs, config.num_envs, config.env_workers)
                 if not is_instance(source):
                     self._built.append(fleet)
+                if isinstance(fleet, PureFleet):
+                    self.jax_env = fleet.env
+                    hidden = (*config.critic_only, *fleet.env.critic_only)
+                    config = replace(config, critic_only=hidden)
                 self.interface = _interface(fleet.spaces, config, saved)
                 self.training = CheckedEnvs(fleet, self.interface)
                 self.goals = find_goals(fleet.specimen, self.interface.observations)
@@ -53,9 +60,11 @@ class Environments:
             if isinstance(self._source, Spaces):
                 raise SoftacError("There is no env to evaluate in. Give the agent an eval_env.")
             source, kwargs = self._source, self._config.env_kwargs
+        if self.jax_env and source is self._source:
+            return CheckedEnvs(make_evaluation_fleet(self.jax_env), self.interface.visible)
         if self.training and source is self._source and is_instance(source):
             return CheckedEnvs(self.training.fleet, self.interface.visible)
-        fleet = make_fleet(source, kwargs)
+        fleet = make_evaluation_fleet(source, kwargs)
         if self.training and fleet.core is self.training.fleet.core:
             return CheckedEnvs(fleet, self.interface.visible)
         if not is_instance(source):

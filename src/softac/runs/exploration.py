@@ -57,18 +57,18 @@ class Noise:
         self, sources: Sequence[Source], size: int, seed: int, purpose: Purpose, lanes: int = 1
     ) -> None:
         self._lanes = lanes
-        self._sources, self._size, self._seed, self._purpose = sources, size, seed, purpose
+        self._sources, self.size, self._seed, self._purpose = sources, size, seed, purpose
         self._index = -1
         self._block: HostArray = np.empty(0)
 
     def at(self, round_number: int) -> HostArray:
         index, row = divmod(round_number, BLOCK)
         if index != self._index:
-            self._block = np.empty((BLOCK, self._lanes, self._size), np.float32)
+            self._block = np.empty((BLOCK, self._lanes, self.size), np.float32)
             for lane in range(self._lanes):
                 source = self._sources[(index + lane) % len(self._sources)]
                 rng = generator(self._seed, self._purpose, index * self._lanes + lane)
-                self._block[:, lane] = source(rng, self._size)
+                self._block[:, lane] = source(rng, self.size)
             self._index = index
         rows: HostArray = self._block[row]
         return rows

@@ -1,19 +1,56 @@
-"""What softac takes from the machine: its fastest precision, and a place for compiled code."""
+"""What softac takes from the machine: a device, a precision, and a place for compiled code."""
 
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import jax
 import platformdirs
+import psutil
+
+from softac.core.errors import SoftacError, how_to_install
 
 CACHE_BYTES = 256 * 2**20
 
 
-def best_precision() -> str:
+def devices_of(kind: str) -> list[Any]:
+    try:
+        return list(jax.devices(kind))
+    except RuntimeError:
+        return []
+
+
+def device_exists(name: str) -> bool:
+    kind, _, number = name.partition(":")
+    return int(number or 0) < len(devices_of(kind))
+
+
+def find_device(name: str) -> Any:
+    """The one called `cpu`, `gpu` or `gpu:N`."""
+    kind, _, number = name.partition(":")
+    found = devices_of(kind)
+    if device_exists(name):
+        return found[int(number or 0)]
+    remedy = f"They are counted from {kind}:0." if found else how_to_install("cuda")
+    raise SoftacError(
+        f"There is no device {name!r}: JAX finds {len(found)} of that kind. Set device='auto'. "
+        + remedy
+    )
+
+
+def spare_bytes(device: Any, on_host: int) -> int:
+    """The most that a device can hold, while the host holds `on_host` bytes."""
+    statistics = device.memory_stats()
+    if not statistics:  # a CPU
+        return psutil.virtual_memory().total - on_host
+    return int(statistics["bytes_limit"] - statistics["bytes_in_use"])
+
+
+def best_precision(device: str) -> str:
     """It follows from the CPU's features and never from a timing, so it does not vary by run."""
     cpu_info = Path("/proc/cpuinfo")  # where the system has none, float32 is the safe choice
-    known = cpu_info.is_file() and jax.default_backend() == "cpu"
+    known = cpu_info.is_file() and device.startswith("cpu")
     return precision_for(set(cpu_info.read_text("utf-8").split()) if known else set())
 
 

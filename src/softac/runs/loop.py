@@ -1,12 +1,14 @@
 """One call of `learn`: the steps, those who watch them, and a clean stop."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TypeAlias
 
 from softac.core.errors import SoftacError
 from softac.runs.progress import Progress
 from softac.runs.recorder import Recorder
+from softac.runs.rolling import Roller
 from softac.runs.run import Run
 from softac.runs.signals import DeferredSignals
 from softac.runs.stepping import Stepper
@@ -50,20 +52,73 @@ class Status:
 Callback: TypeAlias = Callable[[Status], object]
 
 
-def learn(run: Run, stepper: Stepper, total: int, callbacks: Sequence[Callback]) -> None:
-    trainer = run.trainer
+def learn(run: Run, stepper: Stepper | Roller, total: int, callbacks: Sequence[Callback]) -> None:
+    trainer, recorder = run.trainer, run.recorder
     if trainer.steps >= total:
         stepper.target = max(stepper.target, total)
         return
-    with DeferredSignals(also_sigterm=run.folder is not None) as signals, ExitStack() as cleanup:
-        stepper.planned = total
-        cleanup.enter_context(run.hold_folder())
-        stepper.target = total
+    with (
+        DeferredSignals(also_sigterm=run.folder is not None) as signals,
+        _learning(run, stepper, total) as watchers,
+    ):
+        status, callbacks = Status(trainer, recorder), [*watchers, *callbacks]
+        while trainer.steps < total and not (status.stopped or recorder.reached_target):
+            signals.deliver()
+            before = trainer.steps
+            stepper.step()
+            if trainer.steps > before:  # a vector env may have spent the step on resets
+                if trainer.steps < total:
+                    run.after_step()
+                for callback in callbacks:
+                    callback(status)
+
+
+def learn_together(runs: Sequence[Run], total: int) -> None:
+    """Runs that differ only in their seeds, in one compiled loop."""
+    first, *others = rollers = rollers_of(runs)
+    furthest = max(run.trainer.steps for run in runs)
+    for run, roller in zip(runs, rollers, strict=True):  # a kill may have come between their saves
+        learn(run, roller, min(furthest, total), ())
+    if not all(map(first.in_step_with, others)):
+        raise SoftacError("These runs have drifted apart, so each must go on alone.")
+    with DeferredSignals(also_sigterm=True) as signals, ExitStack() as stack:
+        for run, roller in zip(runs, rollers, strict=True):
+            stack.enter_context(_learning(run, roller, total))
+        while first.trainer.steps < total:
+            signals.deliver()
+            first.step_with(others)
+            saving = runs[0].checkpoint_is_due()  # all at one step, so that they stay in step
+            for run in runs if first.trainer.steps < total else ():
+                run.recorder.after_step()
+                if saving:
+                    run.checkpoint()
+
+
+def rollers_of(runs: Sequence[Run]) -> list[Roller]:
+    rollers = [run.driver for run in runs if isinstance(run.driver, Roller)]
+    if len(rollers) < len(runs) or runs[0].config.target_return is not None:
+        raise SoftacError(
+            "Seeds can train together only in a JAX env's compiled loop, and with no "
+            "target_return. Leave together (--together) out."
+        )
+    return rollers
+
+
+@contextmanager
+def _learning(run: Run, stepper: Stepper | Roller, total: int) -> Iterator[list[Callback]]:
+    """All that comes before and after the steps. It gives the run's own callbacks."""
+    trainer, watchers = run.trainer, list[Callback]()
+    stepper.planned, first = total, trainer.steps
+    with run.hold_folder() as cleanup:
+        stepper.target, run.recorder.reached_target = total, False
         if run.config.progress:
+            print(run.whereabouts, file=sys.stderr)
             progress = cleanup.enter_context(closing(Progress(trainer.collector, total)))
-            callbacks = [lambda _: progress.after_step(), *callbacks]
+            watchers.append(lambda _: progress.after_step())
         try:
-            _steps(run, stepper, callbacks, signals)
+            yield watchers
+            trainer.pipeline.wait()
+            run.recorder.at_end(trainer.steps - first)
         except BaseException as error:
             _save_in_passing(run, error)
             raise
@@ -71,25 +126,6 @@ def learn(run: Run, stepper: Stepper, total: int, callbacks: Sequence[Callback])
             stepper.target = min(total, trainer.steps)
         stepper.planned = stepper.target
         run.checkpoint()
-
-
-def _steps(
-    run: Run, stepper: Stepper, callbacks: Sequence[Callback], signals: DeferredSignals
-) -> None:
-    trainer, recorder = run.trainer, run.recorder
-    first, status = trainer.steps, Status(trainer, recorder)
-    recorder.reached_target = False
-    while trainer.steps < stepper.target and not (status.stopped or recorder.reached_target):
-        signals.deliver()
-        before = trainer.steps
-        stepper.step()
-        if trainer.steps > before:  # a vector env may have spent the step on resets
-            if trainer.steps < stepper.target:
-                run.after_step()
-            for callback in callbacks:
-                callback(status)
-    trainer.pipeline.wait()
-    recorder.at_end(trainer.steps - first)
 
 
 def _save_in_passing(run: Run, error: BaseException) -> None:

@@ -1,6 +1,7 @@
 """Runs chunks of updates behind the collector's back, and vouches for what they return."""
 
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -9,13 +10,15 @@ import numpy as np
 from softac.core.errors import SoftacError
 from softac.core.saving import Snapshot
 from softac.core.scaling import Standardiser
-from softac.core.types import HostArray, Observation
+from softac.core.types import Batch, HostArray, Observation
 from softac.deploy.actor import Actor, EnvName
 from softac.deploy.policy_file import gives_probe, probe
 from softac.learner.chunk import ACTOR_METRICS, Chunk, Outcome, q_values, run_chunk
 from softac.learner.model import Model
 from softac.learner.start import initial_state
 from softac.learner.state import State
+from softac.replay.ring import Rows
+from softac.runs.hardware import find_device
 from softac.runs.tally import Tally
 
 _run_chunk, _q_values = (jax.jit(function, static_argnums=0) for function in (run_chunk, q_values))
@@ -25,7 +28,7 @@ class _Flight(NamedTuple):
     """A launched chunk. JAX fills in its outcome while Python goes on."""
 
     outcome: Outcome
-    chunk: Chunk
+    data: Batch | Rows  # some of what it learns from
     standardiser: Standardiser | None  # for raw observations
     sampled_steps: HostArray
 
@@ -35,7 +38,9 @@ class Pipeline:
 
     def __init__(self, model: Model, env: EnvName) -> None:
         self._model, self._env = model, env
-        self.state = initial_state(model)
+        self.device = find_device(model.config.device)
+        with jax.default_device(self.device):
+            self.state: State = jax.device_put(initial_state(model), self.device)
         self.standardiser: Standardiser | None = None  # for raw observations
         self.actor = self._actor(self.state, None)
         self.updates = 0
@@ -49,13 +54,27 @@ class Pipeline:
     def updates_launched(self) -> int:
         return self.updates + len(self._flights) * self._config.chunk_size
 
+    @property
+    def latest_state(self) -> State:
+        """After the chunks in flight."""
+        return self._flights[-1].outcome.state if self._flights else self.state
+
     def launch(
         self, chunk: Chunk, standardiser: Standardiser | None, sampled_steps: HostArray
     ) -> None:
         """Queue a chunk behind those in flight."""
-        latest = self._flights[-1].outcome.state if self._flights else self.state
-        outcome = _run_chunk(self._model, latest, chunk)
-        self._flights.append(_Flight(outcome, chunk, standardiser, sampled_steps))
+        outcome = _run_chunk(self._model, self.latest_state, chunk)
+        self.track(outcome, chunk.batches, standardiser, sampled_steps)
+
+    def track(
+        self,
+        outcome: Outcome,
+        data: Batch | Rows,
+        standardiser: Standardiser | None,
+        sampled_steps: HostArray,
+    ) -> None:
+        """Take on a chunk that was launched from `latest_state`."""
+        self._flights.append(_Flight(outcome, data, standardiser, sampled_steps))
 
     def compile(self, chunk: Chunk) -> None:
         """Run a chunk and throw it away, so that no later launch has to compile."""
@@ -101,7 +120,7 @@ class Pipeline:
         saved = snapshot["state"]
         fits = ours == {name: (array.shape, array.dtype) for name, array in saved.items()}
         if fits:
-            arrays = [jax.numpy.asarray(saved[name]) for name in ours]
+            arrays = jax.device_put([saved[name] for name in ours], self.device)
             self.state = jax.tree.unflatten(jax.tree.structure(self.state), arrays)
             self.standardiser = snapshot["standardiser"] and Standardiser(*snapshot["standardiser"])
             self.actor, self.updates = (
@@ -121,30 +140,20 @@ class Pipeline:
             self._tally.levels = _levels(self.state)
 
     def _actor(self, state: State, standardiser: Standardiser | None) -> Actor:
-        model, space = self._model, self._model.interface.observations
-        encoders = state.encoders.params[: len(space.visible.images)]
-        params, encoders = jax.tree.map(np.asarray, (state.actor.params, encoders))
-        return Actor(
-            interface=model.interface.visible,
-            standardiser=standardiser and space.visible_standardiser(standardiser),
-            encoder=model.encoder,
-            encoders=encoders,
-            network=model.actor,
-            params=params,
-            head=model.policy_head,
-            env=self._env,
-        )
+        actor = actor_of(self._model, state, standardiser)
+        params, encoders = jax.device_get((actor.params, actor.encoders))
+        return replace(actor, params=params, encoders=encoders, env=self._env)
 
     def _land(self) -> None:
         flight = self._flights[0]
         state, sums, td_errors = flight.outcome
-        metrics = {name: float(value) for name, value in sums.items()}
+        metrics = {name: float(value) for name, value in jax.device_get(sums).items()}
         actor = self._actor(state, flight.standardiser)
         weights = jax.tree.leaves((actor.params, actor.encoders))
         broken = [name for name, value in metrics.items() if not np.isfinite(value)]
         if broken or not all(np.isfinite(leaf).all() for leaf in weights):
             self._flights.clear()
-            raise SoftacError(self._diagnosis(broken or ["the actor's weights"], flight.chunk))
+            raise SoftacError(self._diagnosis(broken or ["the actor's weights"], flight.data))
 
         updates = range(self.updates, self.updates + self._config.chunk_size)
         actor_updates = sum(index % self._config.actor_delay == 0 for index in updates)
@@ -158,20 +167,34 @@ class Pipeline:
             self.td_errors = flight.sampled_steps, np.asarray(td_errors)
         self._flights.popleft()
 
-    def _diagnosis(self, broken: list[str], chunk: Chunk) -> str:
-        config, batches = self._config, chunk.batches
+    def _diagnosis(self, broken: list[str], data: Batch | Rows) -> str:
+        config = self._config
         remedies = [f"lower learning_rate (now {config.learning_rate:g})"]
         if not config.normalize_rewards:
-            largest = np.abs(batches.reward).max()
+            largest = np.abs(data.reward).max()
             remedies.append(f"set normalize_rewards=True (rewards reach {largest:.3g})")
         if not config.normalize_observations:
-            largest = np.abs(batches.observation.numbers).max(initial=0)
+            largest = np.abs(data.observation.numbers).max(initial=0)
             remedies.append(f"set normalize_observations=True (observations reach {largest:.3g})")
         return (
             f"Training diverged after update {self.updates}: non-finite values in "
             f"{', '.join(broken)}. The last good policy is kept. In a new run, "
             f"{', or '.join(remedies)}."
         )
+
+
+def actor_of(model: Model, state: State, standardiser: Standardiser | None) -> Actor:
+    space = model.interface.observations
+    return Actor(
+        interface=model.interface.visible,
+        standardiser=standardiser and space.visible_standardiser(standardiser),
+        encoder=model.encoder,
+        encoders=state.encoders.params[: len(space.visible.images)],
+        network=model.actor,
+        params=state.actor.params,
+        head=model.policy_head,
+        env=EnvName(),
+    )
 
 
 def _levels(state: State) -> dict[str, float]:

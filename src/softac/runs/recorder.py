@@ -16,9 +16,8 @@ from softac.runs.training import Trainer
 POLICY_SHARE = 0.002  # of the time, at most, for the latest policy's file between checkpoints
 
 
-def refuse_unrecorded(config: Config, envs: Environments, has_folder: bool) -> None:
+def refuse_unrecorded(config: Config, usual: Config, envs: Environments, has_folder: bool) -> None:
     """Refuse settings for records and evaluations that will not be made."""
-    usual = Config()
     reschedules = config.eval_every not in (0, usual.eval_every)
     sets_evaluation = reschedules or config.eval_episodes != usual.eval_episodes
     if not has_folder and config.checkpoint_seconds not in (0, usual.checkpoint_seconds):

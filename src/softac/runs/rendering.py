@@ -35,7 +35,7 @@ def make_rendering_fleet(name: str, kwargs: dict[str, Any] | None, mode: str) ->
     with ExitStack() as on_refusal:
         on_refusal.callback(fleet.close)
         if not isinstance(fleet, InProcess):
-            raise SoftacError("A vector env cannot be shown. Pass a single one with --env.")
+            raise SoftacError("Only a single Gymnasium env can be shown. Pass one with --env.")
         env = fleet.specimen
         if mode == "human":
             _require_window(env, name)

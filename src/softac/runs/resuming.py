@@ -18,6 +18,7 @@ from softac.runs.checkpoint import Checkpoint
 from softac.runs.environments import Environments
 from softac.runs.fitting import fit_config, refuse_unfit
 from softac.runs.folder import RunFolder, require_unedited
+from softac.runs.hardware import device_exists
 from softac.runs.run import Run
 
 # What the saved weights mean depends on these.
@@ -28,7 +29,7 @@ FIXED = (
     *("normalize_observations", "normalize_rewards"),
 )
 SHAPE_THE_REPLAY = ("num_envs", "action_repeat")
-FREE = (*INCIDENTAL, "trunk", "warmup_policy")  # functions are given again at each load
+FREE = (*INCIDENTAL, "device", "trunk", "warmup_policy")  # functions are given again at each load
 
 
 def resume(
@@ -95,7 +96,9 @@ def _saved_config(record: dict[str, Any], given: Mapping[str, Any], warming_up: 
             f"This run is still warming up with {record['warmup_policy']!r}, and files hold no "
             "code. Pass warmup_policy again."
         )
-    return Config(**{**record, "trunk": trunk, "warmup_policy": None})
+    saved = Config(**{"compile_loop": False, **record, "trunk": trunk, "warmup_policy": None})
+    at_hand = saved.device == "auto" or device_exists(saved.device)
+    return saved if at_hand else replace(saved, device="auto")
 
 
 def _changed_config(

@@ -12,12 +12,14 @@ from softac.core.saving import Snapshot
 from softac.learner.model import Model
 from softac.replay.replay import Replay
 from softac.runs.collector import Collector
+from softac.runs.compiled import Loop
 from softac.runs.environments import Environments
 from softac.runs.folder import RunFolder, config_record
 from softac.runs.hardware import enable_compile_cache
 from softac.runs.pipeline import Pipeline
 from softac.runs.plant import Plant
 from softac.runs.recorder import Recorder
+from softac.runs.rolling import Roller
 from softac.runs.stepping import Stepper
 from softac.runs.training import Trainer
 
@@ -37,7 +39,13 @@ class Run:
         enable_compile_cache()
         self.pipeline = Pipeline(model, envs.name)
         self.trainer = Trainer(config, envs.interface, self.collector, self.pipeline)
-        self.driver = Stepper(self.trainer, envs.training) if envs.training else Plant(self.trainer)
+        self.driver: Plant | Stepper | Roller
+        if not envs.training:
+            self.driver = Plant(self.trainer)
+        elif envs.jax_env and config.compile_loop:
+            self.driver = Roller(self.trainer, envs.training, Loop(model, envs.jax_env))
+        else:
+            self.driver = Stepper(self.trainer, envs.training)
         self.recorder = Recorder(self.trainer, envs, has_folder)
         self.acting_rng = generator(config.seed, Purpose.ACTING)
         self.folders: dict[Path, RunFolder] = {}  # all that this run may save into
@@ -47,6 +55,15 @@ class Run:
     def folder(self) -> RunFolder | None:
         """The run's own, where it is recorded."""
         return self.recorder.folder
+
+    @property
+    def whereabouts(self) -> str:
+        """Where and how it trains, in a sentence."""
+        config, kind = self.config, self.pipeline.device.device_kind
+        device = config.device if kind == "cpu" else f"{config.device} ({kind})"
+        envs = "1 env" if config.num_envs == 1 else f"{config.num_envs:,} envs"
+        loop = "in the compiled loop" if isinstance(self.driver, Roller) else "stepped from Python"
+        return f"Training on {device} in {config.precision}, with {envs} {loop}."
 
     def record_in(self, path: Path, history: RunFolder | None = None) -> None:
         """A new folder starts with the metrics and the best policy of `history`."""
@@ -68,8 +85,11 @@ class Run:
 
     def after_step(self) -> None:
         self.recorder.after_step()
-        if self.folder and time.monotonic() >= self._next_checkpoint + self._grace():
+        if self.checkpoint_is_due():
             self.checkpoint()
+
+    def checkpoint_is_due(self) -> bool:
+        return bool(self.folder) and time.monotonic() >= self._next_checkpoint + self._grace()
 
     def checkpoint(self) -> None:
         if self.folder and self.config.checkpoint_seconds:
@@ -93,7 +113,7 @@ class Run:
     def leave_envs(self) -> None:
         """Close them. The run can still be saved."""
         with closing(self.envs), suppress(SoftacError):  # whose workers may be gone already
-            if isinstance(self.driver, Stepper):
+            if not isinstance(self.driver, Plant):
                 self.driver.leave_envs()
 
     def snapshot(self) -> Snapshot:

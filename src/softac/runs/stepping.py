@@ -1,6 +1,5 @@
 """Training in envs that softac steps."""
 
-from softac.core.randomness import Purpose, generator
 from softac.core.saving import Snapshot
 from softac.envs.checked import LONGEST_REWIND, CheckedEnvs
 from softac.runs.training import Trainer
@@ -25,9 +24,8 @@ class Stepper:
         self.trainer.catch_up()
 
     def _collect(self) -> None:
-        trainer, collector, envs, seed = self.trainer, self.trainer.collector, self.envs, None
-        if self._needs_seed:
-            seed = int(generator(trainer.config.seed, Purpose.ENV, trainer.steps).integers(2**31))
+        trainer, collector, envs = self.trainer, self.trainer.collector, self.envs
+        seed = trainer.env_seed() if self._needs_seed else None
         for lane, observation in envs.begin(seed, trainer.steps).items():
             collector.start(lane, observation)
         self._needs_seed = False

@@ -5,7 +5,9 @@ over when chunk j + 1 is launched. Neither timing nor pauses between calls can c
 real-time mode gives that up: there a chunk waits for the learner, and the plant never does.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +16,10 @@ from softac.core.interface import Interface
 from softac.core.randomness import Purpose, generator
 from softac.core.saving import Saved, Snapshot
 from softac.core.scaling import Standardiser
+from softac.core.types import HostArray
 from softac.deploy.actor import Actor
 from softac.learner.chunk import Chunk
 from softac.learner.noise import draw_noise
-from softac.replay.sampling import gather
 from softac.runs.collector import Collector
 from softac.runs.pipeline import Pipeline
 from softac.runs.warmup import warmup_for
@@ -38,11 +40,26 @@ class Trainer(Saved):
         self._updates_from: int | None = None
         self._updates_before = 0  # made on an earlier schedule
         if config.realtime:
-            pipeline.compile(self._blank_chunk())
+            pipeline.compile(self.next_chunk(self._replay.blank)[0])
 
     @property
     def steps(self) -> int:
         return self.collector.steps
+
+    @property
+    def warm(self) -> bool:
+        return self._warm
+
+    @property
+    def chunks_due(self) -> int:
+        if self._updates_from is None:
+            return 0
+        due = (self.steps - self._updates_from) * self.config.updates_per_step
+        made = self.pipeline.updates_launched - self._updates_before
+        return max(int((due - made) // self.config.chunk_size), 0)
+
+    def env_seed(self) -> int:
+        return int(generator(self.config.seed, Purpose.ENV, self.steps).integers(2**31))
 
     def actor(self, time_limit: int | None) -> Actor | None:
         """Who is to act now; None during the warm-up."""
@@ -57,15 +74,30 @@ class Trainer(Saved):
         """Launch the chunks that the steps so far have made due."""
         pipeline = self.pipeline
         if self.config.realtime:
-            if pipeline.poll() < MOST_IN_FLIGHT and self._chunk_is_due():
-                self._launch()
-                self._hand_over()
+            if pipeline.poll() < MOST_IN_FLIGHT and self.chunks_due:
+                pipeline.launch(*self.next_chunk(self._replay.sample))
+                self._take_over()
             self.acting = pipeline.actor if pipeline.updates else None
             return
-        while self._chunk_is_due():
-            self._launch()
-            pipeline.wait(leaving=1)
-            self._hand_over()
+        while self.chunks_due:
+            pipeline.launch(*self.next_chunk(self._replay.sample))
+            self.hand_over()
+
+    def next_chunk(
+        self, sample: Callable[[np.random.Generator, int], tuple[Any, HostArray]]
+    ) -> tuple[Chunk, Standardiser | None, HostArray]:
+        """With the standardiser for raw observations, and the steps that were sampled."""
+        config, updates = self.config, self.pipeline.updates_launched
+        rng = generator(config.seed, Purpose.CHUNK, updates // config.chunk_size)
+        batches, steps = sample(rng, updates)
+        noise = draw_noise(rng, config, self.interface)
+        for_raw, for_stored = self._replay.standardisers()
+        return Chunk(batches, noise, for_stored, np.float32(self._value_unit())), for_raw, steps
+
+    def hand_over(self) -> None:
+        """After a launch, the chunk before it takes over."""
+        self.pipeline.wait(leaving=1)
+        self._take_over()
 
     def settle(self) -> None:
         """Wait for the chunks in flight, unless in real time."""
@@ -94,22 +126,7 @@ class Trainer(Saved):
         elif self._updates_from is not None:
             self._updates_from = self.steps
 
-    def _chunk_is_due(self) -> bool:
-        if self._updates_from is None:
-            return False
-        due = (self.steps - self._updates_from) * self.config.updates_per_step
-        return self.pipeline.updates_launched - self._updates_before + self.config.chunk_size <= due
-
-    def _launch(self) -> None:
-        config, updates = self.config, self.pipeline.updates_launched
-        rng = generator(config.seed, Purpose.CHUNK, updates // config.chunk_size)
-        batches, steps = self._replay.sample(rng, updates)
-        noise = draw_noise(rng, config, self.interface)
-        for_raw, for_stored = self._replay.standardisers()
-        chunk = Chunk(batches, noise, for_stored, np.float32(self._value_unit()))
-        self.pipeline.launch(chunk, for_raw, steps)
-
-    def _hand_over(self) -> None:
+    def _take_over(self) -> None:
         """Only now, even if the chunk before came back earlier, so that pauses change nothing."""
         pipeline = self.pipeline
         if pipeline.updates:
@@ -117,16 +134,6 @@ class Trainer(Saved):
             if self._replay.priorities:
                 steps, errors = pipeline.td_errors
                 self._replay.priorities.revise(steps, errors[:, : steps.shape[1]])
-
-    def _blank_chunk(self) -> Chunk:
-        config, ring, standardiser = self.config, self._replay.ring, None
-        rows = np.zeros((config.chunk_size, config.batch_size), int)
-        if self._replay.observations:
-            blank = np.zeros((1, self.interface.observations.measured), np.float32)
-            standardiser = Standardiser(blank, blank)
-        noise = draw_noise(generator(config.seed, Purpose.CHUNK), config, self.interface)
-        batches = gather(np, config, ring.rows, ring.lanes, rows, extends=False)
-        return Chunk(batches, noise, standardiser, np.float32(1))
 
     def _value_unit(self) -> float:
         config = self.config

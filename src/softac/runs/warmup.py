@@ -11,9 +11,12 @@ from softac.core.errors import SoftacError
 from softac.core.interface import Interface
 from softac.core.randomness import Purpose
 from softac.core.types import HostArray
-from softac.runs.exploration import WARMUP_CHOICES, WARMUP_NOISE, Noise
+from softac.replay.ring import Ring
+from softac.runs.exploration import BLOCK, WARMUP_CHOICES, WARMUP_NOISE, Noise
+from softac.runs.observed import latest_rows
 
 SHORTEST_WARMUP, LONGEST_WARMUP, WARMUP_EPISODES = 1_000, 5_000, 5
+LEAST_UNEXPLAINED = 0.01  # of the rewards' variance
 
 
 def warmup_for(config: Config, time_limit: int | None) -> int:
@@ -23,15 +26,25 @@ def warmup_for(config: Config, time_limit: int | None) -> int:
     return min(max(WARMUP_EPISODES * episode, SHORTEST_WARMUP), LONGEST_WARMUP)
 
 
+def rewards_depend_on_state(actions: HostArray, rewards: HostArray) -> bool:
+    """False if they are constant, or only a cost of acting, as when a sparse goal is unreached."""
+    costs = np.column_stack([np.ones(len(actions)), actions, actions**2, np.abs(actions)])
+    changes = rewards.astype(float) - rewards[0]
+    unexplained = changes - costs @ np.linalg.lstsq(costs, changes)[0]
+    return bool(unexplained.var() > LEAST_UNEXPLAINED * changes.var())
+
+
 class Warmup:
-    def __init__(self, config: Config, interface: Interface) -> None:
-        self._interface, self._controller = interface, config.warmup_policy
-        actions, kind, seed, lanes = (
-            interface.actions,
-            config.warmup_noise,
-            config.seed,
-            config.num_envs,
-        )
+    """Pink noise travels further. Where rewards show the way, that only teaches bad habits."""
+
+    def __init__(self, config: Config, interface: Interface, ring: Ring) -> None:
+        self._config, self._interface, self._ring = config, interface, ring
+        self._controller = config.warmup_policy
+        self.use(config.warmup_noise)
+
+    def use(self, kind: str) -> None:
+        self.kind, kind = kind, "uniform" if kind == "adaptive" else kind
+        actions, seed, lanes = self._interface.actions, self._config.seed, self._config.num_envs
         self._amounts = Noise(WARMUP_NOISE[kind], actions.box.size, seed, Purpose.WARMUP, lanes)
         draws = 2 * actions.choices.total
         self._picks = Noise(WARMUP_CHOICES[kind], draws, seed, Purpose.WARMUP_CHOICES, lanes)
@@ -40,6 +53,8 @@ class Warmup:
         self, round_number: int, numbers: HostArray, as_given: Mapping[int, Any], steps: int
     ) -> HostArray:
         """A row for each lane. `as_given` has the raw observations of those that await one."""
+        if self.kind == "adaptive" and steps >= BLOCK and self._ring.size:
+            self._adapt()
         rows, choices = self._amounts.at(round_number), self._interface.actions.choices
         if choices.total:
             legal = self._interface.observations.legal(numbers)
@@ -51,6 +66,11 @@ class Warmup:
                 what = f"At step {steps + 1} (env {lane}), the action of warmup_policy"
                 rows[lane] = self._checked(self._controller(observation), numbers[lane, None], what)
         return rows
+
+    def _adapt(self) -> None:
+        rows, first = self._ring.rows, latest_rows(self._ring, BLOCK)
+        actions = self._interface.actions.features(np, rows.action[first])
+        self.use("uniform" if rewards_depend_on_state(actions, rows.reward[first]) else "mixed")
 
     def _checked(self, action: Any, numbers: HostArray, what: str) -> HostArray:
         """A controller saturates at the bounds, as an actuator would."""

@@ -1,0 +1,1 @@
+"""Envs that are pure JAX functions, and so can be stepped in compiled code."""
