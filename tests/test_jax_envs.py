@@ -133,6 +133,16 @@ def test_a_bad_observation_is_named_and_the_run_is_kept(tmp_path):
     assert np.isfinite(kept._run.replay.ring.rows.observation.numbers).all()
 
 
+def test_a_diverged_actors_steps_are_not_stored():
+    agent = softac.SAC(pure.walk, **SETTINGS).learn(3)
+    laps = agent._run.driver._laps
+    laps[0] = laps[0]._replace(action=laps[0].action * np.nan)
+    with pytest.raises(SoftacError, match="diverged"):
+        agent.learn(3)
+    assert agent.steps == 3
+    assert agent.learn(6).steps == 9
+
+
 def test_seeds_train_together(tmp_path):
     settings = SETTINGS | {"steps": 90, "seeds": [0, 1], "log_every": 30}
     sweep = softac.sweep(f"{pure.__file__}:walk", together=True, run_dir=tmp_path, **settings)

@@ -23,9 +23,9 @@ def fit_config(config: Config, envs: Environments) -> Config:
     needs_python = config.realtime or config.warmup_policy or envs.interface.observations.mask
     if envs.jax_env and needs_python:
         config = replace(config, compile_loop=False)
-    compiled = is_compiled(config, envs)
+    compiled = envs.jax_env is not None and config.compile_loop
     if config.device == "auto":
-        wanted = _suits_a_gpu(config, envs.interface, compiled)
+        wanted = _suits_a_gpu(config, envs.interface, compiled) or not device_exists("cpu")
         config = replace(config, device="gpu" if wanted and device_exists("gpu") else "cpu")
     device = find_device(config.device)
     if config.precision == "auto":
@@ -46,10 +46,6 @@ def fit_config(config: Config, envs: Environments) -> Config:
     batch_bytes = 2 * config.history * config.batch_size * size
     chunk_size = min(config.chunk_size, max(MOST_CHUNK_BYTES // batch_bytes, 1))
     return replace(config, chunk_size=chunk_size)
-
-
-def is_compiled(config: Config, envs: Environments) -> bool:
-    return envs.jax_env is not None and config.compile_loop
 
 
 def _suits_a_gpu(config: Config, interface: Interface, compiled: bool) -> bool:

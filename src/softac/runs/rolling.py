@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from softac.core.errors import SoftacError
 from softac.core.saving import Snapshot
 from softac.core.types import HostArray
 from softac.envs.checked import CheckedEnvs, read_lanes
@@ -140,6 +141,8 @@ class Roller:
         if not self._stored:
             laps[0] = jax.device_get(laps[0])
         taken: Round = jax.tree.map(itemgetter(self._stored), laps[0])
+        if not np.isfinite(taken.action).all():  # from a chunk that was refused in between
+            raise SoftacError("These steps were taken by an actor that had diverged. None is kept.")
         interface, steps, starts = trainer.interface, trainer.steps, None
         if (started := np.flatnonzero(taken.started)).size:
             seen = jax.tree.map(itemgetter(started), taken.start)
