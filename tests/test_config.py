@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Discrete
 
 import softac
 from softac import SoftacError
@@ -91,3 +91,9 @@ def test_precision_follows_the_cpus_features(cpu, precision):
 def test_default_sizes_its_critics_from_the_actions(entries, settings, critics):
     config = softac.SAC(softac.Spaces(Box(-1, 1), Box(-1, 1, (entries,))), **settings).config
     assert (config.critic_norm, config.bootstrap) == critics
+
+
+def test_default_steps_a_discrete_actor_more_often_unless_told_otherwise():
+    spaces = softac.Spaces(Box(-1, 1), Discrete(2))
+    assert softac.SAC(spaces).config.actor_delay == 2
+    assert softac.SAC(spaces, actor_delay=3).config.actor_delay == 3

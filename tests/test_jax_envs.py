@@ -133,6 +133,16 @@ def test_a_bad_observation_is_named_and_the_run_is_kept(tmp_path):
     assert np.isfinite(kept._run.replay.ring.rows.observation.numbers).all()
 
 
+def test_the_devices_replay_shares_no_memory_with_pythons():
+    """JAX shares an array's memory if that happens to be aligned, so many sizes are tried."""
+    env = pure.walk()
+    for rows in range(60, 120, 6):
+        run = softac.SAC(env, buffer_size=rows, **SETTINGS)._run
+        held = {column.ctypes.data for column in run.replay.ring.rows.columns}
+        on_device = jax.tree.leaves(run.driver._take_replay())
+        assert held.isdisjoint(column.unsafe_buffer_pointer() for column in on_device)
+
+
 def test_a_diverged_actors_steps_are_not_stored():
     agent = softac.SAC(pure.walk, **SETTINGS).learn(3)
     laps = agent._run.driver._laps

@@ -1,6 +1,6 @@
 """Named recipes. docs/presets.md gives each one's source, and where it departs from it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -217,14 +217,15 @@ def make_config(preset: str, settings: Mapping[str, Any]) -> Config:
     return config
 
 
-def sized(preset: str, config: Config, given: Iterable[str], interface: Interface) -> Config:
-    """With many action entries, `default` takes CrossQ's critics, unless told what to take."""
-    actions = interface.actions
-    wide = actions.box.size >= MANY_ACTIONS and not actions.choices.total
+def sized(preset: str, config: Config, given: Collection[str], interface: Interface) -> Config:
+    """`default` fits itself to the actions, in the settings that were not `given`."""
+    if preset != "default":
+        return config
+    if interface.actions.choices.total:  # logits have further to go than means
+        return config if "actor_delay" in given else replace(config, actor_delay=2)
+    wide = interface.actions.box.size >= MANY_ACTIONS and not interface.observations.images
     free = {"critic_norm", "bootstrap", "tau", "trunk"}.isdisjoint(given) and config.batch_size > 1
-    if preset == "default" and wide and free and not interface.observations.images:
-        return replace(config, critic_norm="batch", bootstrap="joint")
-    return config
+    return replace(config, critic_norm="batch", bootstrap="joint") if wide and free else config
 
 
 def require_known(settings: Mapping[str, Any]) -> None:

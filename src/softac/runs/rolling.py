@@ -113,7 +113,8 @@ class Roller:
     def _take_replay(self) -> Rows:
         """A call uses it up. If the call fails, the next one starts from Python's copy."""
         replay, self._replay = self._replay, None
-        return replay or self._placed(self._rows(slice(None)))
+        # A copy: on a CPU, JAX may go on reading the very memory that it is given.
+        return replay or self._placed(jax.tree.map(np.copy, self._rows(slice(None))))
 
     def _inputs(self, plan: Plan) -> tuple[Inputs, HostArray]:
         trainer, collector = self.trainer, self.trainer.collector
@@ -171,4 +172,4 @@ class Roller:
         return some._replace(number=some.number > 0)
 
     def _placed(self, tree: Any) -> Any:
-        return jax.device_put(tree, self.trainer.pipeline.device, may_alias=False)
+        return jax.device_put(tree, self.trainer.pipeline.device)
