@@ -99,3 +99,12 @@ def test_a_mujoco_task_trains(preset):
     agent = small_agent("Hopper-v5", preset=preset).learn(300)
     assert agent.updates == 192
     assert np.isfinite(agent.evaluate(1).mean)
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_names_the_device_and_survives_an_overshoot(terminal, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    assert small_agent(num_envs=3, progress=True, device="cpu").learn(10).steps == 12
+    shown = capsys.readouterr().err
+    assert shown.startswith("Training on cpu in")
+    assert "10/10 steps" in shown

@@ -40,7 +40,8 @@ class Progress:
 
     def _show(self, since: float, steps_then: int) -> None:
         self._shown = time.monotonic()
-        self._shown_steps = steps = self._collector.steps
+        # Many envs overshoot, and tqdm forgets a total that has been passed.
+        self._shown_steps = steps = min(self._collector.steps, self._total)
         recent = self._collector.recent_means()
         postfix = f"return {recent['episode_return']:.5g}" if recent else "no episode ended yet"
         if "success_rate" in recent:
