@@ -133,14 +133,14 @@ class SAC:
 
         Each `callback` is given a `Status` after every step, and may call its `stop`.
         """
-        return self.learn_until(self._stepper().target + count(0).check("steps", steps), callback)
+        return self.learn_until(self._trainer.target + count(0).check("steps", steps), callback)
 
     def learn_until(
         self, total: int | None = None, callback: Callback | Sequence[Callback] = ()
     ) -> Self:
         """Learn until `steps` is `total`: by default, where an interrupted `learn` was heading."""
         stepper = self._stepper()
-        total = stepper.planned if total is None else count(0).check("total", total)
+        total = self._trainer.planned if total is None else count(0).check("total", total)
         given = callback if isinstance(callback, Sequence) else [callback]
         learn(self._run, stepper, total, [FUNCTION.check("A callback", each) for each in given])
         return self

@@ -9,31 +9,28 @@ from typing import Any
 import click
 
 import softac
-from softac.cli.flags import literal
+from softac.cli.flags import best_flag, env_kwargs_flag, literal, trunk_flag
 from softac.core.errors import SoftacError
-from softac.core.kinds import KEYWORDS
-from softac.core.user_code import load_function
+from softac.core.trunks import Trunk
 
 
 @click.command("eval")
 @click.argument("dir_or_policy")
 @click.option("--env", help="Where to evaluate.  [the id that it was trained on]")
-@click.option(
-    "--env-kwargs", type=literal, metavar="DICT", help="Its keyword arguments.  [as in training]"
-)
+@env_kwargs_flag(help="Its keyword arguments.  [as in training]")
 @click.option("--episodes", type=literal, metavar="N", default="10", help="Episodes to run.  [10]")
-@click.option("--best", is_flag=True, help="Take the run's best policy, not its latest.")
-@click.option("--trunk", metavar="FILE.py:NAME", help="Your own trunk, if it was trained with one.")
+@best_flag
+@trunk_flag
 @click.option("--json", "as_json", is_flag=True, help="Print mean, std and returns as JSON.")
 @click.option("--video", metavar="FILE", help="Film the episodes as .mp4 or .gif. Needs no screen.")
 @click.option("--render", is_flag=True, help="Show the episodes in a window.")
 def evaluate_command(
     dir_or_policy: str,
     env: str | None,
-    env_kwargs: Any,
+    env_kwargs: dict[str, Any] | None,
     episodes: Any,
     best: bool,
-    trunk: str | None,
+    trunk: Trunk | None,
     as_json: bool,
     video: str | None,
     render: bool,
@@ -44,20 +41,17 @@ def evaluate_command(
 
     from softac.envs.building import make_evaluation_fleet
     from softac.envs.checked import CheckedEnvs
+    from softac.envs.matching import require_fit
     from softac.envs.sources import safe_to_build
-    from softac.envs.spaces import require_fit
     from softac.runs.evaluation import evaluate
     from softac.runs.rendering import filming, make_rendering_fleet
     from softac.runs.video import Video
 
     if video is not None and render:
         raise SoftacError("An env draws either frames or a window. Choose --video or --render.")
-    function = load_function(trunk) if trunk else None
-    actor = softac.load_policy(dir_or_policy, best=best, trunk=function).actor
+    actor = softac.load_policy(dir_or_policy, best=best, trunk=trunk).actor
     name = env or safe_to_build(actor.env.name, "--env")
-    kwargs = actor.env.kwargs if name == actor.env.name else None
-    if env_kwargs is not None:
-        kwargs = KEYWORDS.check("--env-kwargs", env_kwargs)
+    kwargs = actor.env.kwargs if env_kwargs is None and name == actor.env.name else env_kwargs
     # An env that prints must not spoil the JSON.
     with redirect_stdout(sys.stderr), ExitStack() as stack:
         film = None if video is None else stack.enter_context(Video(Path(video).expanduser()))

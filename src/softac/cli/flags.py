@@ -1,8 +1,9 @@
-"""A flag for every setting, derived from the config."""
+"""The flags that commands share. Those for the settings are derived from the config."""
 
 import ast
 import json
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from softac.core.config import SETTINGS
 from softac.core.config_file import DEFAULT_STEPS, KINDS
 from softac.core.kinds import KEYS, SWITCH
 from softac.core.presets import PRESETS
+from softac.core.user_code import load_function
 
 
 def literal(text: str) -> Any:
@@ -20,6 +22,21 @@ def literal(text: str) -> Any:
         with suppress(ValueError, SyntaxError, TypeError):
             return read(text)
     return text
+
+
+def _keywords(text: str) -> dict[str, Any] | None:
+    keywords: dict[str, Any] | None = KINDS["env_kwargs"].check("--env-kwargs", literal(text))
+    return keywords
+
+
+env_kwargs_flag = partial(click.option, "--env-kwargs", type=_keywords, metavar="DICT")
+best_flag = click.option("--best", is_flag=True, help="Take the run's best policy, not its latest.")
+trunk_flag = click.option(
+    "--trunk",
+    callback=lambda _context, _flag, name: name and load_function(name),
+    metavar="FILE.py:NAME",
+    help="Your own trunk, if it was trained with one.",
+)
 
 
 def _names(text: str) -> list[str]:

@@ -8,10 +8,9 @@ from typing import Any
 import click
 import numpy as np
 
-from softac.cli.flags import literal
+from softac.cli.flags import env_kwargs_flag
 from softac.core.config import Config
 from softac.core.errors import SoftacError
-from softac.core.kinds import KEYWORDS
 from softac.core.leaves import Leaf
 from softac.deploy.actor import EnvName
 from softac.deploy.policy_file import write_actor
@@ -26,7 +25,7 @@ def _path(text: str) -> Path:
 @click.command("import-sb3")
 @click.argument("model", type=_path, metavar="MODEL.zip")
 @click.option("--env", required=True, help="The env that it was trained on.")
-@click.option("--env-kwargs", type=literal, metavar="DICT", help="Its keyword arguments.")
+@env_kwargs_flag(help="Its keyword arguments.")
 @click.option("--out", required=True, type=_path, metavar="POLICY", help="The file to write.")
 @click.option(
     "--normalizer", type=_path, metavar="FILE", help="What VecNormalize.save wrote, if it was used."
@@ -40,9 +39,8 @@ def import_sb3_command(
         raise SoftacError("--normalizer and --no-normalizer contradict each other. Pass one.")
     if out.resolve() in (path.resolve() for path in (model, normalizer) if path):
         raise SoftacError(f"--out would overwrite {out}, which is being imported. Name a new file.")
-    kwargs = None if env_kwargs is None else KEYWORDS.check("--env-kwargs", env_kwargs)
     actor, warning = import_actor(
-        read_model(model), _target(env, kwargs), normalizer, vouched_raw=no_normalizer
+        read_model(model), _target(env, env_kwargs), normalizer, vouched_raw=no_normalizer
     )
     write_actor(out, actor)
     if warning:

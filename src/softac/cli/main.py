@@ -1,5 +1,6 @@
 """The entry point."""
 
+import warnings
 from typing import Any
 
 import click
@@ -24,9 +25,16 @@ class Refusal(click.ClickException):
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
         except SoftacError as error:
             raise Refusal(str(error)) from error
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    """Without Python's file and line, which mean nothing to somebody who typed a command."""
+    click.echo(f"Warning: {message}", err=True)
 
 
 @click.group(

@@ -1,7 +1,5 @@
 """`softac plot`"""
 
-import warnings
-
 import click
 
 from softac.experiments.plots import X_AXES, plot
@@ -22,8 +20,5 @@ def plot_command(dirs: tuple[str, ...], out: str, x: str, y: str) -> None:
 
     Each env gets a panel. Runs that differ only in their seed make one curve, with an interval.
     """
-    with warnings.catch_warnings(record=True) as caught:
-        plot(dirs, out, x=x, y=y)
-    for warning in caught:
-        click.echo(f"Warning: {warning.message}", err=True)
+    plot(dirs, out, x=x, y=y)
     click.echo(f"Wrote {out}")

@@ -1,6 +1,5 @@
 """`softac resume`"""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -42,13 +41,8 @@ def resume_command(
             "keep it. Leave the preset out."
         )
     run_dir = run_dir or folder
-    with warnings.catch_warnings(record=True) as caught:
-        agent = softac.SAC.load(
-            folder, env, run_dir=run_dir, keep_replay=not drop_replay, **settings
-        )
+    agent = softac.SAC.load(folder, env, run_dir=run_dir, keep_replay=not drop_replay, **settings)
     with agent:
-        for warning in caught:
-            click.echo(warning.message, err=True)
         before = agent.steps
         train_until(agent, total, run_dir)
         if agent.steps == before:

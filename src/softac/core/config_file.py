@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from softac.core.config import SETTINGS
-from softac.core.errors import SoftacError, suggestion
+from softac.core.errors import SoftacError
 from softac.core.kinds import KEYWORDS, Kind, choice, count
-from softac.core.presets import PRESETS
+from softac.core.presets import PRESETS, require_known
 from softac.core.user_code import load_function, names_a_file
 
 DEFAULT_STEPS = 100_000
@@ -40,9 +40,7 @@ def over_file(file: str | os.PathLike[str] | None, given: Mapping[str, Any]) -> 
 
 
 def kind_of(name: str) -> Kind:
-    if name not in KINDS:
-        hint = suggestion(name, KINDS) or " `softac train --help` lists them all."
-        raise SoftacError(f"There is no setting {name!r}.{hint}")
+    require_known([name], KINDS)
     return KINDS[name]
 
 

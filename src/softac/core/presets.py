@@ -1,6 +1,6 @@
 """Named recipes. docs/presets.md gives each one's source, and where it departs from it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -228,10 +228,10 @@ def sized(preset: str, config: Config, given: Collection[str], interface: Interf
     return replace(config, critic_norm="batch", bootstrap="joint") if wide and free else config
 
 
-def require_known(settings: Mapping[str, Any]) -> None:
-    for name in settings:
-        if name not in SETTINGS:
-            hint = suggestion(name, SETTINGS) or " `softac train --help` lists them all."
+def require_known(names: Iterable[str], known: Collection[str] = SETTINGS) -> None:
+    for name in names:
+        if name not in known:
+            hint = suggestion(name, known) or " `softac train --help` lists them all."
             raise SoftacError(f"There is no setting {name!r}.{hint}")
 
 

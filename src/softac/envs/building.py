@@ -11,12 +11,13 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 
 from softac.core.errors import SoftacError
-from softac.envs.fleets import Fleet, InProcess, Vectorised
+from softac.envs.fleets import Fleet, InProcess
 from softac.envs.pure.env import JaxEnv
 from softac.envs.pure.fleet import PureFleet
 from softac.envs.pure.suites import unveiled
 from softac.envs.rewinding import Rewindable
 from softac.envs.sources import Env, EnvSource, is_instance, make_env
+from softac.envs.vectorised import Vectorised
 
 EPISODES_AT_ONCE = 10  # in a JAX env, where a step of many costs little more than a step of one
 

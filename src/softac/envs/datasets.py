@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from softac.core.errors import SoftacError, how_to_install
@@ -20,26 +21,18 @@ def as_transitions(data: Any) -> Any:
     episodes = [_transitions(episode) for episode in data.iterate_episodes()]
     if not episodes:
         raise SoftacError("The Minari dataset has no episodes.")
-    return _map(lambda *arrays: np.concatenate(arrays), *episodes)
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *episodes)
 
 
 def _transitions(episode: Any) -> dict[str, Any]:
     return {
-        "observations": _map(lambda array: array[:-1], episode.observations),
-        "next_observations": _map(lambda array: array[1:], episode.observations),
+        "observations": jax.tree.map(lambda array: array[:-1], episode.observations),
+        "next_observations": jax.tree.map(lambda array: array[1:], episode.observations),
         "actions": episode.actions,
         "rewards": episode.rewards,
         "terminations": episode.terminations,
         "truncations": np.append(episode.truncations[:-1], not episode.terminations[-1]),
     }
-
-
-def _map(function: Any, *nests: Any) -> Any:
-    if isinstance(nests[0], dict):
-        return {key: _map(function, *(nest[key] for nest in nests)) for key in nests[0]}
-    if isinstance(nests[0], tuple):
-        return tuple(_map(function, *parts) for parts in zip(*nests, strict=True))
-    return function(*nests)
 
 
 def _read_npz(path: Path) -> dict[str, Any]:

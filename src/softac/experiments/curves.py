@@ -15,11 +15,11 @@ from softac.core.config import INCIDENTAL, SETTINGS
 from softac.core.errors import SoftacError
 from softac.core.presets import PRESETS
 from softac.core.types import HostArray
+from softac.experiments.summaries import interval, resampled
 from softac.runs.metrics import FILE, read_rows
 
 POOLED = ("seed", *INCIDENTAL)  # runs that differ only in these are samples of one curve
 MOST_POINTS = 200  # of a curve; more are averaged, since no page could show them
-CONFIDENCE, RESAMPLES = 0.95, 2_000
 _Key = TypeVar("_Key")
 
 
@@ -132,18 +132,18 @@ def _pooled(traces: list[Trace]) -> tuple[HostArray, HostArray, HostArray, HostA
     furthest = max((x for x, _ in lines), key=lambda x: x[-1])
     grid = np.union1d(furthest, [end for x, _ in lines for end in (x[0], x[-1])])
     values = np.array([np.interp(grid, x, y, left=np.nan, right=np.nan) for x, y in lines])
-    covered, interval = np.isfinite(values), np.empty((2, len(grid)))
+    covered, band = np.isfinite(values), np.empty((2, len(grid)))
     for present in np.unique(covered, axis=1).T:
         points = (covered == present[:, None]).all(axis=0)
-        interval[:, points] = _bootstrap(values[present][:, points])
-    return grid, np.nanmean(values, axis=0), interval, covered.sum(axis=0)
+        band[:, points] = _bootstrap(values[present][:, points])
+    return grid, np.nanmean(values, axis=0), band, covered.sum(axis=0)
 
 
 def _bootstrap(values: HostArray) -> HostArray:
     """The percentile interval of each column's mean. Whole runs are drawn, so that it is smooth."""
-    runs, tail = len(values), (1 - CONFIDENCE) / 2
-    draws = np.random.default_rng(0).multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
-    return np.quantile(draws @ values / runs, [tail, 1 - tail], axis=0)
+    runs = len(values)
+    counts = np.apply_along_axis(np.bincount, 1, resampled(runs), minlength=runs)
+    return interval(counts @ values / runs)
 
 
 def _thinned(values: HostArray, stride: int) -> HostArray:

@@ -12,14 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from softac.core.errors import SoftacError, how_to_install, suggestion
 from softac.core.files import write_atomically
 from softac.core.kinds import choice
-from softac.experiments.curves import (
-    CONFIDENCE,
-    Curve,
-    curves_of,
-    find_runs,
-    natural_order,
-    read_trace,
-)
+from softac.experiments.curves import Curve, curves_of, find_runs, natural_order, read_trace
+from softac.experiments.summaries import CONFIDENCE
 from softac.runs.metrics import TAGS
 
 if TYPE_CHECKING:

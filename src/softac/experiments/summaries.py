@@ -6,7 +6,7 @@ import numpy as np
 
 from softac.core.types import HostArray
 
-RESAMPLES = 2_000
+CONFIDENCE, RESAMPLES = 0.95, 2_000
 COLUMNS = ("mean", "mean_low", "mean_high", "iqm", "iqm_low", "iqm_high")
 
 
@@ -18,10 +18,20 @@ def summarise(scores: Sequence[float]) -> dict[str, float | None]:
         if len(values) > 0:
             summary[name] = float(statistic(values))
         if len(values) > 1:
-            resamples = np.random.default_rng(0).choice(values, (RESAMPLES, len(values)))
-            low, high = np.percentile(statistic(resamples), [2.5, 97.5]).tolist()
+            low, high = interval(statistic(values[resampled(len(values))])).tolist()
             summary |= {f"{name}_low": low, f"{name}_high": high}
     return summary
+
+
+def resampled(runs: int) -> HostArray:
+    """For each of the bootstrap's resamples, the runs that it draws. They are always the same."""
+    return np.random.default_rng(0).integers(runs, size=(RESAMPLES, runs))
+
+
+def interval(estimates: HostArray) -> HostArray:
+    """The low and the high end, from an estimate for each resample."""
+    tail = (1 - CONFIDENCE) / 2
+    return np.quantile(estimates, [tail, 1 - tail], axis=0)
 
 
 def _mean(values: HostArray) -> HostArray:

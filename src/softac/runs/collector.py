@@ -14,7 +14,7 @@ from softac.core.saving import Snapshot
 from softac.core.types import HostArray, Observation
 from softac.deploy.actor import Actor
 from softac.deploy.memory import Memory
-from softac.envs.checked import Step, success_rate
+from softac.envs.answers import Step, success_rate
 from softac.replay.replay import Replay
 from softac.runs.exploration import EXPLORATION_NOISE, Noise
 from softac.runs.warmup import Warmup

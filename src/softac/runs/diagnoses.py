@@ -1,6 +1,6 @@
 """Says in plain words when a run is going wrong. It only reads, so it cannot change a run.
 
-docs/metrics.md gives each rule, and what it must not mistake for a fault.
+docs/troubleshooting.md gives each rule, and what it must not mistake for a fault.
 """
 
 import math

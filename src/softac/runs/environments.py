@@ -10,10 +10,11 @@ from softac.deploy.actor import EnvName
 from softac.envs.building import make_evaluation_fleet, make_fleet
 from softac.envs.checked import CheckedEnvs
 from softac.envs.fleets import Fleet
+from softac.envs.matching import require_fit, require_same
 from softac.envs.pure.env import JaxEnv
 from softac.envs.pure.fleet import PureFleet
 from softac.envs.sources import EnvSource, Spaces, is_instance
-from softac.envs.spaces import describe, require_fit, require_same
+from softac.envs.spaces import describe
 from softac.envs.wrappers import find_goals
 
 

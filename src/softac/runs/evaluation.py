@@ -14,7 +14,8 @@ from softac.core.types import HostArray, Observation
 from softac.deploy.actor import Actor
 from softac.deploy.memory import Memory
 from softac.deploy.single import single_pass
-from softac.envs.checked import CheckedEnvs, success_rate
+from softac.envs.answers import success_rate
+from softac.envs.checked import CheckedEnvs
 
 FIRST_SEED = 2**31  # training seeds are all below this
 STEP_LIMIT = 100_000  # only for an env with no time limit, whose episodes may never end

@@ -55,11 +55,11 @@ Callback: TypeAlias = Callable[[Status], object]
 def learn(run: Run, stepper: Stepper | Roller, total: int, callbacks: Sequence[Callback]) -> None:
     trainer, recorder = run.trainer, run.recorder
     if trainer.steps >= total:
-        stepper.target = max(stepper.target, total)
+        trainer.target = max(trainer.target, total)
         return
     with (
         DeferredSignals(also_sigterm=run.folder is not None) as signals,
-        _learning(run, stepper, total) as watchers,
+        _learning(run, total) as watchers,
     ):
         status, callbacks = Status(trainer, recorder), [*watchers, *callbacks]
         while trainer.steps < total and not (status.stopped or recorder.reached_target):
@@ -82,8 +82,8 @@ def learn_together(runs: Sequence[Run], total: int) -> None:
     if not all(map(first.in_step_with, others)):
         raise SoftacError("These runs have drifted apart, so each must go on alone.")
     with DeferredSignals(also_sigterm=True) as signals, ExitStack() as stack:
-        for run, roller in zip(runs, rollers, strict=True):
-            stack.enter_context(_learning(run, roller, total))
+        for run in runs:
+            stack.enter_context(_learning(run, total))
         while first.trainer.steps < total:
             signals.deliver()
             first.step_with(others)
@@ -105,12 +105,12 @@ def rollers_of(runs: Sequence[Run]) -> list[Roller]:
 
 
 @contextmanager
-def _learning(run: Run, stepper: Stepper | Roller, total: int) -> Iterator[list[Callback]]:
+def _learning(run: Run, total: int) -> Iterator[list[Callback]]:
     """All that comes before and after the steps. It gives the run's own callbacks."""
     trainer, watchers = run.trainer, list[Callback]()
-    stepper.planned, first = total, trainer.steps
+    trainer.planned, first = total, trainer.steps
     with run.hold_folder() as cleanup:
-        stepper.target, run.recorder.reached_target = total, False
+        trainer.target, run.recorder.reached_target = total, False
         if run.config.progress:
             print(run.whereabouts, file=sys.stderr)
             progress = cleanup.enter_context(closing(Progress(trainer.collector, total)))
@@ -123,8 +123,8 @@ def _learning(run: Run, stepper: Stepper | Roller, total: int) -> Iterator[list[
             _save_in_passing(run, error)
             raise
         finally:
-            stepper.target = min(total, trainer.steps)
-        stepper.planned = stepper.target
+            trainer.target = min(total, trainer.steps)
+        trainer.planned = trainer.target
         run.checkpoint()
 
 

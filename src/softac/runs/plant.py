@@ -7,7 +7,7 @@ import numpy as np
 from softac.core.errors import SoftacError
 from softac.core.saving import Snapshot
 from softac.core.types import Observation
-from softac.envs.checked import read_start, read_step
+from softac.envs.answers import read_start, read_step
 from softac.runs.training import Trainer
 
 
@@ -46,6 +46,7 @@ class Plant:
             ) from None
         as_read = step.observation.map(np.copy)
         self._collector.record(0, step)
+        self._trainer.target = self._trainer.planned = self._trainer.steps
         self._episode_steps += 1
         if step.terminated or step.truncated:
             if step.truncated and self._time_limit is None:
@@ -56,9 +57,7 @@ class Plant:
         self._trainer.catch_up()
 
     def snapshot(self) -> Snapshot:
-        steps, under_way = self._trainer.steps, self._episode_steps > 0
-        totals = {"target": steps, "planned": steps}
-        return totals | {"time_limit": self._time_limit, "under_way": under_way, "envs": None}
+        return {"time_limit": self._time_limit, "under_way": self._episode_steps > 0, "envs": None}
 
     def start_afresh(self, snapshot: Snapshot) -> None:
         self._time_limit = snapshot["time_limit"]

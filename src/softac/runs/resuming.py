@@ -140,6 +140,8 @@ def _restore(
     run.replay.restore(snapshot["replay"], checkpoint.fill, keep_replay, same_run)
     run.pipeline.restore(snapshot["pipeline"], same_run)
     run.trainer.restore(snapshot["trainer"])
+    run.trainer.target = snapshot["driver"]["target"]
+    run.trainer.planned = snapshot["driver"]["planned"]
     run.collector.restore(snapshot["collector"], same_run)
     run.acting_rng.bit_generator.state = snapshot["acting_generator"]
     if not same_run:

@@ -15,7 +15,8 @@ import numpy as np
 from softac.core.errors import SoftacError
 from softac.core.saving import Snapshot
 from softac.core.types import HostArray
-from softac.envs.checked import CheckedEnvs, read_lanes
+from softac.envs.answers import read_lanes
+from softac.envs.checked import CheckedEnvs
 from softac.envs.pure.lanes import as_arrays, from_arrays, seeded
 from softac.replay.ring import Rows, row_bytes
 from softac.runs.compiled import Carry, Inputs, Loop, Outputs, Plan, Round
@@ -28,7 +29,6 @@ LAPS_AHEAD = 2  # the one being stored, and the one being taken
 class Roller:
     def __init__(self, trainer: Trainer, envs: CheckedEnvs, loop: Loop) -> None:
         self.trainer, self.envs, self._loop = trainer, envs, loop
-        self.target = self.planned = 0  # as a Stepper's
         config = trainer.config
         for_a_chunk = config.chunk_size / (config.updates_per_step * config.num_envs)
         affordable = MOST_LAP_BYTES / (config.num_envs * row_bytes(trainer.interface))
@@ -76,8 +76,6 @@ class Roller:
         laps = [as_arrays(lap) for lap in self._laps]
         rolled = {"carry": as_arrays(self._carry), "laps": laps, "stored": self._stored}
         return {
-            "target": min(self.target, self.trainer.steps),
-            "planned": self.planned,
             "time_limit": self.envs.time_limit,
             "under_way": self._carry is not None,
             "envs": None,
@@ -85,11 +83,10 @@ class Roller:
         }
 
     def start_afresh(self, snapshot: Snapshot) -> None:
-        self.target, self.planned = snapshot["target"], snapshot["planned"]
+        """A JAX env declares its time limit, so nothing is carried over."""
 
     def restore(self, snapshot: Snapshot) -> str | None:
         """If the open episodes cannot go on, the reason."""
-        self.start_afresh(snapshot)
         rolled, blank = snapshot.get("rolled"), self._first_carry()
         if rolled and (carry := from_arrays(rolled["carry"], blank)):
             seen = blank.lanes.observation

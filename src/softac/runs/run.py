@@ -119,6 +119,9 @@ class Run:
     def snapshot(self) -> Snapshot:
         parts = ("replay", "collector", "pipeline", "trainer", "driver", "recorder")
         snapshot: Snapshot = {name: getattr(self, name).snapshot() for name in parts}
+        trainer = self.trainer
+        totals = {"target": min(trainer.target, trainer.steps), "planned": trainer.planned}
+        snapshot["driver"] = totals | snapshot["driver"]
         return snapshot | {"acting_generator": self.acting_rng.bit_generator.state}
 
     def _grace(self) -> float:

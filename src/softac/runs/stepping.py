@@ -8,8 +8,6 @@ from softac.runs.training import Trainer
 class Stepper:
     def __init__(self, trainer: Trainer, envs: CheckedEnvs) -> None:
         self.trainer, self.envs = trainer, envs
-        self.target = 0  # `learn` raises it, so that a vector env's overshoot does not add up
-        self.planned = 0  # the target of the latest `learn`, even if that was cut short
         self._needs_seed = True
         self._parting: Snapshot | None = None
 
@@ -43,15 +41,12 @@ class Stepper:
 
     def snapshot(self) -> Snapshot:
         return self._parting or {
-            "target": min(self.target, self.trainer.steps),
-            "planned": self.planned,
             "time_limit": self.envs.time_limit,
             "under_way": not self._needs_seed,
             "envs": None if self._needs_seed else self.envs.snapshot(),
         }
 
     def start_afresh(self, snapshot: Snapshot) -> None:
-        self.target, self.planned = snapshot["target"], snapshot["planned"]
         self.envs.time_limit = self.envs.time_limit or snapshot["time_limit"]
 
     def restore(self, snapshot: Snapshot) -> str | None:

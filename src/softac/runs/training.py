@@ -36,6 +36,8 @@ class Trainer(Saved):
         self.config, self.interface = config, interface
         self.collector, self.pipeline, self._replay = collector, pipeline, collector.replay
         self.acting: Actor | None = None  # None until a chunk has come back
+        self.target = 0  # `learn` raises it, so that a vector env's overshoot does not add up
+        self.planned = 0  # the target of the latest `learn`, even if that was cut short
         self._warm = False
         self._updates_from: int | None = None
         self._updates_before = 0  # made on an earlier schedule

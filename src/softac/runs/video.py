@@ -1,4 +1,4 @@
-"""Streams frames into an MP4 or a GIF, through imageio's ffmpeg."""
+"""Streams frames into an MP4 or a GIF, through imageio-ffmpeg."""
 
 import uuid
 from collections.abc import Generator
