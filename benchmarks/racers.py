@@ -10,27 +10,27 @@ from typing import NamedTuple
 import gymnasium
 
 EPISODES, FIRST_SEED = 10, 2**31
+PACE_SECONDS, STRIDE = 8, 100
 
 
 class Task(NamedTuple):
     goal: float
-    published_steps: int | None  # plain SAC's median to the goal, in dojeon-ai/SimbaV2's results
     every: int = 10_000  # steps between evaluations
     warmup: int = 5_000  # for the peers
 
 
 TASKS = {
-    "HalfCheetah-v4": Task(10_000, 483_000),
-    "Hopper-v4": Task(3_000, 183_000),
-    "Walker2d-v4": Task(4_000, 383_000),
-    "Ant-v4": Task(5_000, 358_000),
-    "Humanoid-v4": Task(5_000, 358_000),
-    "Pendulum-v1": Task(-200, None, every=500, warmup=100),
-    "MountainCarContinuous-v0": Task(90, None),
-    "LunarLanderContinuous-v3": Task(250, None),
-    "BipedalWalker-v3": Task(300, None),
-    "dm_control/cheetah-run-v0": Task(750, None),
-    "dm_control/walker-run-v0": Task(700, None),
+    "HalfCheetah-v4": Task(10_000),
+    "Hopper-v4": Task(3_000),
+    "Walker2d-v4": Task(4_000),
+    "Ant-v4": Task(5_000),
+    "Humanoid-v4": Task(5_000),
+    "Pendulum-v1": Task(-200, every=500, warmup=100),
+    "MountainCarContinuous-v0": Task(90),
+    "LunarLanderContinuous-v3": Task(250),
+    "BipedalWalker-v3": Task(300),
+    "dm_control/cheetah-run-v0": Task(750),
+    "dm_control/walker-run-v0": Task(700),
 }
 
 
@@ -97,12 +97,12 @@ def evaluate(task, act):
     return total / EPISODES
 
 
-def race(racer, task, seed, stops, started, settings, also=()):
+def race(racer, task, seed, stops, started, settings=None, also=()):
     """(steps, seconds, return) at each stop up to the goal, and at those of `also` after it.
 
     Evaluating is off the clock.
     """
-    learn_until, policy = RACERS[racer](task, seed, **settings)
+    learn_until, policy = RACERS[racer](task, seed, **settings or {})
     reached = False
     for stop in stops:
         if reached and stop not in also:
@@ -115,5 +115,17 @@ def race(racer, task, seed, stops, started, settings, also=()):
         reached = reached or score >= TASKS[task].goal
 
 
+def pace(racer, task, seed, started):
+    """(steps, seconds) once it has compiled, and again a little later."""
+    learn_until, _ = RACERS[racer](task, seed)
+    steps, since = learn_until(TASKS[task].warmup + STRIDE), time.time()
+    yield steps, since - started
+    while time.time() - since < PACE_SECONDS:
+        steps = learn_until(steps + STRIDE)
+    yield steps, time.time() - started
+
+
 if __name__ == "__main__":
-    Path(sys.argv[1]).write_text(json.dumps(list(race(**json.loads(sys.argv[2])))))
+    out, measurement, job = sys.argv[1:]
+    points = {"race": race, "pace": pace}[measurement](**json.loads(job))
+    Path(out).write_text(json.dumps(list(points)))

@@ -1,0 +1,65 @@
+"""What `results.py` trains, and where the curves are kept: a line of JSON for each run."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from published import TASKS
+
+FOLDER = Path(__file__).parent / "results"
+SEEDS = [100, 101, 102]
+REWARD_SCALES = [0.1, 1, 10, 100]
+TEMPERATURES = {"fixed": 1.0, "learned": "auto"}
+LATER_PRESETS = ["softlearning", "tqc", "redq", "droq", "crossq", "simba", "xqc", "flashsac"]
+# As far as two hours of one core go.
+SHORTER = {"redq": 70_000, "crossq": 70_000, "simba": 50_000}
+
+
+class Entry(NamedTuple):
+    label: str
+    task: str
+    steps: int
+    settings: dict
+
+
+class Result(NamedTuple):
+    label: str
+    task: str
+    seed: int
+    commit: str
+    cpu: str
+    curve: list  # steps, seconds and mean return, at each evaluation
+
+
+def preset_entry(preset, task, steps):
+    return Entry(preset, task, steps, {"preset": preset})
+
+
+STUDIES = {
+    "default": [preset_entry("default", task, 1_000_000) for task in TASKS],
+    "classic": [preset_entry("classic", task, 1_000_000) for task in TASKS],
+    "early": [preset_entry(name, TASKS[0], 300_000) for name in ("original", "spinningup")],
+    "later": [preset_entry(name, TASKS[2], SHORTER.get(name, 100_000)) for name in LATER_PRESETS],
+    "reward_scale": [
+        Entry(
+            f"{kind} {scale}",
+            TASKS[0],
+            50_000,
+            {"preset": "classic", "temperature": temperature, "reward_scale": scale},
+        )
+        for kind, temperature in TEMPERATURES.items()
+        for scale in REWARD_SCALES
+    ],
+}
+
+
+def read_results(study):
+    path = FOLDER / f"{study}.jsonl"
+    lines = path.read_text().splitlines() if path.exists() else []
+    return sorted(Result(**json.loads(line)) for line in lines)
+
+
+def add_result(study, result):
+    FOLDER.mkdir(exist_ok=True)
+    with (FOLDER / f"{study}.jsonl").open("a") as file:
+        print(json.dumps(result._asdict(), separators=(",", ":")), file=file)
