@@ -10,8 +10,8 @@ from concurrent.futures import as_completed
 from pathlib import Path
 
 import cpuinfo
-from results_page import write_page
-from studies import SEEDS, STUDIES, Result, add_result, read_results
+from results_page import write_pages
+from studies import FRESH_SEEDS, STUDIES, TUNING_SEEDS, Result, add_result, read_results, seeds_of
 
 from softac.experiments.jobs import Job
 from softac.experiments.runner import Runner
@@ -31,7 +31,7 @@ def main():
     parser.add_argument("--runs", type=Path, default=Path("runs/results"), help="for run folders")
     parser.add_argument("--studies", nargs="*", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--only", nargs="+", help="tasks or labels, in place of all")
-    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
+    parser.add_argument("--seeds", type=int, nargs="+", default=TUNING_SEEDS + FRESH_SEEDS)
     options = parser.parse_args()
 
     describe = ["git", "-C", Path(__file__).parent, "describe", "--always", "--dirty"]
@@ -41,6 +41,7 @@ def main():
         (study, entry, seed)
         for seed in options.seeds  # so that a part of the work says something of every entry
         for study in options.studies
+        if seed in seeds_of(study)
         for entry in STUDIES[study]
         if not options.only or {entry.label, entry.task} & set(options.only)
         if not any(result[:3] == (entry.label, entry.task, seed) for result in read_results(study))
@@ -58,7 +59,7 @@ def main():
             if outcome.error is None:
                 curve = curve_of(folder)
                 add_result(study, Result(entry.label, entry.task, seed, commit, cpu, curve))
-    write_page()
+    write_pages()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Fills in the tables of docs/results.md, and draws its plots, from the stored curves."""
+"""Fills in the docs' tables of returns, and draws their plots, from the stored curves."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from statistics import fmean
 
 import published
 from figures import draw_long_runs, draw_reward_scales
-from studies import SEEDS, STUDIES, read_results
+from studies import ABLATED_TASKS, ABLATIONS, STUDIES, read_results, seeds_of
 
 DOCS = Path(__file__).parents[1] / "docs"
 MISSING = "not yet run"
@@ -81,6 +81,16 @@ def later_table():
     return table(*rows)
 
 
+def ablation_table():
+    averages = {
+        entry[:2]: [round(fmean(score for *_, score in run.curve)) for run in runs]
+        for entry, runs in runs_by_entry("ablation")
+    }
+    rows = [["Without", *ABLATED_TASKS]]
+    rows += [[part, *(spelled(averages[part, t]) for t in ABLATED_TASKS)] for part in ABLATIONS]
+    return table(*rows)
+
+
 def reward_scale_plot():
     if not (results := read_results("reward_scale")):
         return f"This is {MISSING}."
@@ -99,20 +109,22 @@ def provenance():
     for study, entries in STUDIES.items():
         results = read_results(study)
         commits, cpus = (", ".join(sorted({each[at] for each in results})) for at in (3, 4))
-        rows.append([f"`{study}`", f"{len(results)} of {len(entries) * len(SEEDS)}", commits, cpus])
+        made = f"{len(results)} of {len(entries) * len(seeds_of(study))}"
+        rows.append([f"`{study}`", made, commits, cpus])
     return table(*rows)
 
 
 PARTS = [provenance, long_runs_plot, classic_table, default_table, early_table, later_table]
-PARTS.append(reward_scale_plot)
+PARTS += [ablation_table, reward_scale_plot]
 
 
-def write_page():
+def write_pages():
     """Each part stands between a comment with its name, and `<!-- end -->`."""
-    page, parts = DOCS / "results.md", {part.__name__: part for part in PARTS}
+    parts = {part.__name__: part for part in PARTS}
     marked = re.compile(r"<!-- (\w+) -->.*?<!-- end -->", re.DOTALL)
 
     def filled(found):
         return f"<!-- {found[1]} -->\n\n{parts[found[1]]()}\n\n<!-- end -->"
 
-    page.write_text(marked.sub(filled, page.read_text("utf-8")), "utf-8")
+    for page in (DOCS / "results.md", DOCS / "performance.md"):
+        page.write_text(marked.sub(filled, page.read_text("utf-8")), "utf-8")

@@ -7,12 +7,34 @@ from typing import NamedTuple
 from published import TASKS
 
 FOLDER = Path(__file__).parent / "results"
-SEEDS = [100, 101, 102]
+TUNING_SEEDS, FRESH_SEEDS = [0, 1, 2], [100, 101, 102]
 REWARD_SCALES = [0.1, 1, 10, 100]
 TEMPERATURES = {"fixed": 1.0, "learned": "auto"}
 LATER_PRESETS = ["softlearning", "tqc", "redq", "droq", "crossq", "simba", "xqc", "flashsac"]
 # As far as two hours of one core go.
 SHORTER = {"redq": 70_000, "crossq": 70_000, "simba": 50_000}
+ABLATED_TASKS = ["HalfCheetah-v4", "Walker2d-v4"]
+ABLATIONS = {
+    "Nothing": {},
+    "RMSNorm and unit-length weights": {
+        "actor_norm": "none",
+        "critic_norm": "none",
+        "project_weights": "none",
+    },
+    "Unit-length weights alone": {"project_weights": "none"},
+    "Standardised observations": {"normalize_observations": False},
+    "The gain on actions": {"action_gain": 1},
+    "The categorical critic": {"critic": "scalar"},
+    "The faster target": {"tau": 0.005},
+    "The higher learning rate": {"learning_rate": 3e-4, "learning_rate_decay": 1},
+    "The cool start and higher entropy target": {
+        "initial_temperature": 1,
+        "entropy_per_action": -1,
+    },
+    "3-step returns": {"n_step": 1},
+    "Favouring recent steps": {"sampling": "uniform"},
+    "Held noise": {"exploration_noise": "white"},
+}
 
 
 class Entry(NamedTuple):
@@ -50,7 +72,17 @@ STUDIES = {
         for kind, temperature in TEMPERATURES.items()
         for scale in REWARD_SCALES
     ],
+    "ablation": [
+        Entry(part, task, 50_000, {"eval_every": 10_000, "eval_episodes": 5, **settings})
+        for part, settings in ABLATIONS.items()
+        for task in ABLATED_TASKS
+    ],
 }
+
+
+def seeds_of(study):
+    """An ablation decides what the recipe keeps, so it is tuning."""
+    return TUNING_SEEDS if study == "ablation" else FRESH_SEEDS
 
 
 def read_results(study):

@@ -18,7 +18,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:#|//) (\w+\.\w+)\n")
 STEPS = re.compile(r"(--steps |steps ?= ?|learn\(|_ in range\()([\d_e]+)")
-LEFT_OUT = ["pip install", "benchmarks/", "--ray"]
+MOST_STEPS = 200  # one episode of Pendulum
+LEFT_OUT = ["pip install", "benchmarks/", "--ray", "tensorboard --logdir"]
 LEFT_OUT += [] if find_spec("mujoco_playground") else ["playground/"]
 SB3_FILES = {"stats.pkl": "statistics/normalised.pkl"}
 SB3_FILES |= {name: name for name in ("sac.zip", "normalised.zip", "plants.py")}
@@ -30,16 +31,14 @@ def examples(page):
         if language == "sh":
             for line in text.replace("\\\n", "").splitlines():
                 command = line.partition(" #")[0]
-                if not command.startswith("tensorboard") and not any(
-                    w in command for w in LEFT_OUT
-                ):
+                if not any(words in command for words in LEFT_OUT):
                     yield language, command
         elif language != "text":
             yield language, text
 
 
 def shortened(text):
-    text = STEPS.sub(lambda found: f"{found[1]}{int(float(found[2])) // 1_000}", text)
+    text = STEPS.sub(lambda found: f"{found[1]}{min(int(float(found[2])), MOST_STEPS)}", text)
     return re.sub(r"(trials[ =])\d+", r"\g<1>1", text)
 
 
