@@ -21,7 +21,7 @@ STEPS = re.compile(r"(--steps |steps ?= ?|learn\(|_ in range\()([\d_e]+)")
 MOST_STEPS = 200  # one episode of Pendulum
 LEFT_OUT = ["pip install", "benchmarks/", "--ray", "tensorboard --logdir"]
 LEFT_OUT += [] if find_spec("mujoco_playground") else ["playground/"]
-SB3_FILES = {"stats.pkl": "statistics/normalised.pkl"}
+SB3_FILES = {"logs/stats.pkl": "statistics/normalised.pkl"}
 SB3_FILES |= {name: name for name in ("sac.zip", "normalised.zip", "plants.py")}
 
 
@@ -47,6 +47,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     shutil.copytree(ROOT / "examples", "examples")
+    Path("logs").mkdir()
     for name, stored in SB3_FILES.items():
         shutil.copy(ROOT / "tests/stored/sb3" / stored, name)
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from softac import SoftacError
-from softac.cli.plot import plot_command
+from softac.cli.main import main
 from softac.core.presets import make_config
 from softac.experiments.curves import curves_of, find_runs, read_trace
 from softac.experiments.plots import plot
@@ -76,7 +76,7 @@ def test_the_command_draws_labels_as_text_and_leaves_out_what_it_cannot_read(tmp
     write_run(tmp_path, [])
     (write_run(tmp_path, [1]) / "config.json").write_text("{")
     out = tmp_path / "new" / "curves.svg"
-    result = CliRunner().invoke(plot_command, [str(tmp_path), "--out", str(out), "--x", "seconds"])
+    result = CliRunner().invoke(main, ["plot", str(tmp_path), "--out", str(out), "--x", "seconds"])
     assert result.exit_code == 0
     assert "no episode_return yet" in result.stderr
     assert "config.json" in result.stderr
