@@ -30,7 +30,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=Path, default=Path("runs/results"), help="for run folders")
     parser.add_argument("--studies", nargs="*", choices=STUDIES, default=list(STUDIES))
-    parser.add_argument("--only", nargs="+", help="tasks or labels, in place of all")
+    parser.add_argument("--only", nargs="+", help="a task, a label, or one of each")
     parser.add_argument("--seeds", type=int, nargs="+", default=TUNING_SEEDS + FRESH_SEEDS)
     options = parser.parse_args()
 
@@ -43,7 +43,7 @@ def main():
         for study in options.studies
         if seed in seeds_of(study)
         for entry in STUDIES[study]
-        if not options.only or {entry.label, entry.task} & set(options.only)
+        if not options.only or set(options.only) <= {entry.label, entry.task}
         if not any(result[:3] == (entry.label, entry.task, seed) for result in read_results(study))
     ]
     with Runner(ray=None, workers=None, runs=max(len(wanted), 1)) as runner:

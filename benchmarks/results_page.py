@@ -6,7 +6,7 @@ from statistics import fmean
 
 import published
 from figures import draw_long_runs, draw_reward_scales
-from studies import ABLATED_TASKS, ABLATIONS, STUDIES, read_results, seeds_of
+from studies import ABLATED_STEPS, ABLATIONS, STUDIES, read_results, seeds_of
 
 DOCS = Path(__file__).parents[1] / "docs"
 MISSING = "not yet run"
@@ -86,8 +86,8 @@ def ablation_table():
         entry[:2]: [round(fmean(score for *_, score in run.curve)) for run in runs]
         for entry, runs in runs_by_entry("ablation")
     }
-    rows = [["Without", *ABLATED_TASKS]]
-    rows += [[part, *(spelled(averages[part, t]) for t in ABLATED_TASKS)] for part in ABLATIONS]
+    rows = [["Without", *ABLATED_STEPS]]
+    rows += [[part, *(spelled(averages[part, t]) for t in ABLATED_STEPS)] for part in ABLATIONS]
     return table(*rows)
 
 

@@ -13,7 +13,7 @@ TEMPERATURES = {"fixed": 1.0, "learned": "auto"}
 LATER_PRESETS = ["softlearning", "tqc", "redq", "droq", "crossq", "simba", "xqc", "flashsac"]
 # As far as two hours of one core go.
 SHORTER = {"redq": 70_000, "crossq": 70_000, "simba": 50_000}
-ABLATED_TASKS = ["HalfCheetah-v4", "Walker2d-v4"]
+ABLATED_STEPS = {"HalfCheetah-v4": 50_000, "Walker2d-v4": 50_000, "Ant-v4": 100_000}
 ABLATIONS = {
     "Nothing": {},
     "RMSNorm and unit-length weights": {
@@ -73,9 +73,9 @@ STUDIES = {
         for scale in REWARD_SCALES
     ],
     "ablation": [
-        Entry(part, task, 50_000, {"eval_every": 10_000, "eval_episodes": 5, **settings})
+        Entry(part, task, steps, {"eval_every": 10_000, "eval_episodes": 5, **settings})
         for part, settings in ABLATIONS.items()
-        for task in ABLATED_TASKS
+        for task, steps in ABLATED_STEPS.items()
     ],
 }
 
