@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 
 EPISODES = 10
 
@@ -62,6 +63,8 @@ def brax_racer(race):
     from mujoco_playground import wrapper
     from mujoco_playground.config.dm_control_suite_params import brax_sac_config
 
+    # Brax still calls this, which JAX has dropped. For one device it only adds an axis.
+    jax.device_put_replicated = lambda tree, _: jax.tree.map(lambda x: jnp.array(x)[None], tree)
     env, settings = playground_env(race.task), brax_sac_config("CheetahRun").to_dict()
     del settings["num_resets_per_eval"]  # which its SAC does not take
     settings |= {"episode_length": env._config.episode_length, **race.settings}
@@ -85,7 +88,6 @@ def brax_racer(race):
 
 def rejax_racer(race):
     """It has no tuned settings for these tasks. These were the better of two that were tried."""
-    import jax.numpy as jnp
     import rejax
     from brax.envs.wrappers.training import EpisodeWrapper
     from rejax.compat.brax2gymnax import Brax2GymnaxEnv

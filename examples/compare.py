@@ -44,13 +44,10 @@ def random_policy(env, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("plants", nargs="*", metavar="PLANT", help=f"any of {', '.join(PLANTS)}")
+    parser.add_argument("plants", nargs="*", choices=PLANTS)
     parser.add_argument("--steps", type=int, default=20_000, help="training steps for each run")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments = parser.parse_args()
-    # Before Python 3.12, argparse's own choices refuse an empty list.
-    if unknown := [name for name in arguments.plants if name not in PLANTS]:
-        parser.error(f"no plant named {', '.join(unknown)}; choose from {', '.join(PLANTS)}")
 
     import softac  # here, so that scoring a controller does not need it
 

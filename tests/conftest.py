@@ -4,6 +4,7 @@ import pytest
 
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"  # the second stands in for a GPU
+os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"  # a GPU's default keeps only 10 bits
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # so that the workers can share a real one
 
 

@@ -101,6 +101,12 @@ def test_a_missing_extra_is_named(env_id, package, extra, monkeypatch):
         softac.SAC(env_id)
 
 
+def test_dm_control_is_named_with_both_its_steps(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dm_control", None)
+    with pytest.raises(SoftacError, match=r"dm-control\]. && pip install --no-deps dm_control"):
+        softac.SAC("dm_control/absent-v0")
+
+
 def test_a_non_finite_loss_stops_training_and_keeps_the_last_good_policy(tmp_path):
     env = Clock(length=1_000, reward=lambda t, action: 1e30 if t > 300 else 1.0)
     agent = small_agent(env, preset="classic", run_dir=tmp_path)

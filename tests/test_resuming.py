@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,7 @@ def test_saving_at_any_step_and_into_one_folder_changes_nothing(tmp_path):
     assert digest(agent.learn(50)) == digest(small_agent(**settings).learn(350))
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 13), reason="dm_control has no wheels for it")
+@pytest.mark.skipif(not find_spec("dm_control"), reason="pip cannot install it as a dependency")
 def test_an_env_with_a_legacy_generator_is_rewound(tmp_path):
     env = "dm_control/cartpole-swingup-v0"
     agent = small_agent(env, env_kwargs={"max_episode_steps": 20}).learn(50)

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from functools import partial
+from importlib.util import find_spec
 
 import envpool
 import gymnasium
@@ -153,7 +154,7 @@ def test_envpool(name):
     assert agent.evaluate(4).lengths == [6] * 4
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 13), reason="dm_control has no wheels for it")
+@pytest.mark.skipif(not find_spec("dm_control"), reason="pip cannot install it as a dependency")
 def test_dm_control():
     agent = small_agent("dm_control/cartpole-swingup-v0", action_repeat=10).learn(200)
     rows = replay_of(agent).ring.rows

@@ -27,7 +27,7 @@ from softac.core.kinds import (
 from softac.core.layers import BATCH_NORMS
 from softac.core.trunks import TRAINING_TRUNKS, Trunk
 
-Auto = Literal["auto"]
+type Auto = Literal["auto"]
 
 _NORM = choice("none", "rms", "layer", *BATCH_NORMS)
 _REDUCTION = choice("min", "mean", "first", "truncate")

@@ -3,6 +3,11 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_UNUSUAL_INSTALLS = {
+    "box2d": "{} (which needs SWIG and a C++ compiler)",
+    "dm-control": "{} && pip install --no-deps dm_control",
+}
+
 
 class SoftacError(Exception):
     """A refusal. Its message names the cause and the remedy."""
@@ -15,4 +20,5 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def how_to_install(extra: str) -> str:
-    return f'To get softac[{extra}], run this in softac\'s folder: pip install ".[{extra}]"'
+    command = _UNUSUAL_INSTALLS.get(extra, "{}").format(f'pip install ".[{extra}]"')
+    return f"To get softac[{extra}], run this in softac's folder: {command}"

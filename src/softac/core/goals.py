@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from softac.core.leaves import Leaf
 
 ACHIEVED_KEY, DESIRED_KEY = "achieved_goal", "desired_goal"
 
-GoalFunction: TypeAlias = Callable[[Any, Any, Any], Any]  # of achieved goal, desired goal and info
+type GoalFunction = Callable[[Any, Any, Any], Any]  # of achieved goal, desired goal and info
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,15 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from softac.core.types import Array, HostArray, Namespace
 
-Layer: TypeAlias = dict[str, Array]  # a weight is (in, out); the rest are mostly (1, out)
-Params: TypeAlias = list[Layer]  # in the order of their use
+type Layer = dict[str, Array]  # a weight is (in, out); the rest are mostly (1, out)
+type Params = list[Layer]  # in the order of their use
 
 BATCH_NORMS = ("batch", "batch_renorm")
 STATISTICS = ("mean", "variance", "passes")  # kept among the parameters, but measured, not trained

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from softac.core.types import HostArray
 
 LARGEST = float(np.finfo(np.float32).max) / 2  # so that a difference of two still fits float32
 
-Keys: TypeAlias = tuple[str | int, ...]  # a Dict's keys are strings, and a Tuple's are integers
-LeafKind: TypeAlias = Literal["numbers", "options", "image", "mask"]
+type Keys = tuple[str | int, ...]  # a Dict's keys are strings, and a Tuple's are integers
+type LeafKind = Literal["numbers", "options", "image", "mask"]
 
 
 @dataclass(frozen=True)

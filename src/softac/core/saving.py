@@ -1,8 +1,8 @@
 """How the parts of a run give up their state, and take it back."""
 
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
-Snapshot: TypeAlias = dict[str, Any]  # of JSON's types and arrays; a tuple comes back as a list
+type Snapshot = dict[str, Any]  # of JSON's types and arrays; a tuple comes back as a list
 
 
 class Saved:

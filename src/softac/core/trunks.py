@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 from softac.core.kinds import function_name
 from softac.core.layers import Layers
 from softac.core.types import Array
 
-Trunk: TypeAlias = Callable[[Layers, Array, tuple[int, ...]], Array]
+type Trunk = Callable[[Layers, Array, tuple[int, ...]], Array]
 
 EXPANSION = 4  # how much wider a residual block is inside
 GSDE_EPSILON = 1e-6  # what Stable-Baselines3 adds to gSDE's variance

@@ -1,14 +1,14 @@
 """The arrays that pass between layers."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 # Code that takes a namespace, `xp`, runs on NumPy and on `jax.numpy`, which share no array type.
-Namespace: TypeAlias = Any
-Array: TypeAlias = Any
-HostArray: TypeAlias = NDArray[Any]
+type Namespace = Any
+type Array = Any
+type HostArray = NDArray[Any]
 
 
 class Observation(NamedTuple):

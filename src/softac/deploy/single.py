@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
@@ -15,7 +14,7 @@ from softac.deploy.recording.playback import Playback
 from softac.deploy.recording.recorder import record
 
 # From the arrays of one history, and then any noise, to softac's row and then each leaf's value.
-Pass: TypeAlias = Callable[..., list[HostArray]]
+type Pass = Callable[..., list[HostArray]]
 
 # Kept by actor, since `agent.policy` is a new object each time.
 _PASSES: WeakKeyDictionary[Actor, dict[bool, Pass]] = WeakKeyDictionary()

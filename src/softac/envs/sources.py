@@ -5,7 +5,8 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
-from typing import Any, NamedTuple, TypeAlias
+from importlib.util import find_spec
+from typing import Any, NamedTuple
 
 import gymnasium
 
@@ -22,9 +23,9 @@ class Spaces(NamedTuple):
     action_space: gymnasium.Space[Any]
 
 
-Env: TypeAlias = gymnasium.Env[Any, Any]
-VectorEnv: TypeAlias = gymnasium.vector.VectorEnv[Any, Any, Any]
-EnvSource: TypeAlias = str | Env | VectorEnv | JaxEnv | Callable[..., Env | VectorEnv | JaxEnv]
+type Env = gymnasium.Env[Any, Any]
+type VectorEnv = gymnasium.vector.VectorEnv[Any, Any, Any]
+type EnvSource = str | Env | VectorEnv | JaxEnv | Callable[..., Env | VectorEnv | JaxEnv]
 
 _EXTRAS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d"}
 
@@ -98,6 +99,8 @@ def _from_id(env_id: str, kwargs: dict[str, Any]) -> Env | JaxEnv:
     except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
         raise SoftacError(f"Cannot build {env_id!r}. {_missing(env_id, error)}") from error
     except gymnasium.error.Error as error:
+        if env_id.startswith("dm_control/") and not find_spec("dm_control"):
+            raise SoftacError(f"Cannot build {env_id!r}. {how_to_install('dm-control')}") from error
         raise SoftacError(
             f"Unknown env {env_id!r}. {error} For an env of your own, pass 'module:Id-v0' "
             "or 'path/to/file.py:ClassOrFunction'. Other suites come with the extras "

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 from softac.core.config_file import kind_of, names_a_function, over_file
 from softac.core.errors import SoftacError
 from softac.experiments.jobs import Job
 from softac.experiments.names import as_text
 
-PathName: TypeAlias = str | os.PathLike[str]
+type PathName = str | os.PathLike[str]
 MOST_RUNS = 10_000
 
 

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from softac.runs.metrics import FILE, read_rows
 
 POOLED = ("seed", *INCIDENTAL)  # runs that differ only in these are samples of one curve
 MOST_POINTS = 200  # of a curve; more are averaged, since no page could show them
-_Key = TypeVar("_Key")
 
 
 class Trace(NamedTuple):
@@ -108,7 +107,7 @@ def _differing(traces: list[Trace]) -> set[str]:
     return {name for name in traces[0].settings if len({t.settings[name] for t in traces}) > 1}
 
 
-def _grouped(traces: list[Trace], key: Callable[[Trace], _Key]) -> dict[_Key, list[Trace]]:
+def _grouped[Key](traces: list[Trace], key: Callable[[Trace], Key]) -> dict[Key, list[Trace]]:
     groups = defaultdict(list)
     for trace in traces:
         groups[key(trace)].append(trace)

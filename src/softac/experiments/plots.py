@@ -7,7 +7,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from softac.core.errors import SoftacError, how_to_install, suggestion
 from softac.core.files import write_atomically
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Location: TypeAlias = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 
 X_AXES = {"steps": "Environment steps", "seconds": "Wall-clock time (s)", "updates": "Updates"}
 FORMATS = (".png", ".pdf", ".svg")

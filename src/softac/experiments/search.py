@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from softac.core.config_file import KINDS
 from softac.core.errors import SoftacError
@@ -39,7 +39,7 @@ class Range(NamedTuple):
         return f"{self.low}..{self.high}"
 
 
-Space: TypeAlias = dict[str, Range | list[Any]]
+type Space = dict[str, Range | list[Any]]
 
 
 def search_space(search: Any, job: Job, held: Collection[str]) -> Space:

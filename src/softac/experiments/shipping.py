@@ -11,7 +11,7 @@ from softac.core.files import write_atomically, writing
 from softac.core.user_code import names_a_file
 from softac.experiments.jobs import Job
 
-Files = dict[str, bytes]  # by relative path
+type Files = dict[str, bytes]  # by relative path
 
 
 def pack_inputs(job: Job) -> tuple[Job, Files]:

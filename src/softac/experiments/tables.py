@@ -4,12 +4,12 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from softac.core.files import write_atomically
 from softac.experiments.names import as_text
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 

@@ -5,7 +5,7 @@ must see both in one pass.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -20,8 +20,6 @@ from softac.learner.noise import Noise
 from softac.learner.optimiser import Trained, start_training
 from softac.learner.state import State
 from softac.learner.values import Atoms
-
-Tree = TypeVar("Tree")
 
 
 class Predictions(NamedTuple):
@@ -163,7 +161,7 @@ def _joint(
     return outputs[:, 0], outputs[:, 1:], statistics
 
 
-def _subset(model: Model, ensemble: Tree, noise: Noise) -> Tree:
+def _subset[Tree](model: Model, ensemble: Tree, noise: Noise) -> Tree:
     size = model.config.target_subset
     if size is None:
         return ensemble

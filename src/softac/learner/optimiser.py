@@ -1,6 +1,6 @@
 """Adam, with a rate that follows the update counter."""
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,15 +10,13 @@ from jax import Array
 from softac.core.config import Config
 from softac.core.layers import Params, project
 
-Tree = TypeVar("Tree")
 
-
-class Trained(NamedTuple, Generic[Tree]):
+class Trained[Tree](NamedTuple):
     params: Tree
     moments: optax.OptState
 
 
-def start_training(params: Tree) -> Trained[Tree]:
+def start_training[Tree](params: Tree) -> Trained[Tree]:
     return Trained(params, optax.scale_by_adam().init(params))
 
 
@@ -36,7 +34,7 @@ class Optimiser:
             else optax.linear_schedule(first, first * share, updates)
         )
 
-    def step(
+    def step[Tree](
         self,
         old: Trained[Tree],
         gradients: Tree,

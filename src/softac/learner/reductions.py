@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
 
 from softac.learner.values import Atoms
 
-Reduction: TypeAlias = Callable[[Atoms], Atoms]
+type Reduction = Callable[[Atoms], Atoms]
 
 
 def make_reduction(name: str, dropped_quantiles: int) -> Reduction:

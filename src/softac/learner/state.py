@@ -1,13 +1,13 @@
 """Everything that an update reads and changes."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from jax import Array
 
 from softac.core.layers import Params
 from softac.learner.optimiser import Trained
 
-Metrics: TypeAlias = dict[str, Array]
+type Metrics = dict[str, Array]
 
 
 class State(NamedTuple):

@@ -1,7 +1,7 @@
 """Soft Actor-Critic: three losses and one step. docs/algorithm.md has the equations."""
 
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from softac.learner.model import Model
 from softac.learner.noise import Noise
 from softac.learner.state import Metrics, State
 
-Loss: TypeAlias = tuple[Array, tuple[Params, Metrics]]  # with the network's running statistics
+type Loss = tuple[Array, tuple[Params, Metrics]]  # with the network's running statistics
 
 
 def critic_loss(critics: Params, model: Model, state: State, batch: Batch, noise: Noise) -> Loss:

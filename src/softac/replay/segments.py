@@ -5,7 +5,6 @@ the same in a ring of any size.
 """
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from softac.replay.ring import Ring
 
 SEGMENT_BYTES = 16 * 2**20
 
-Spans: TypeAlias = list[list[int]]  # a start and a stop for each lane
+type Spans = list[list[int]]  # a start and a stop for each lane
 
 
 def new_spans(ring: Ring, saved: list[int]) -> Iterator[Spans]:

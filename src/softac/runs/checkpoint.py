@@ -27,7 +27,7 @@ MANIFEST = "checkpoint.json"
 LONGEST_MANIFEST = 256 * 2**20
 MANY_SEGMENTS, SMALL_SEGMENT = 32, 2**20  # past so many, a small one is extended, not added to
 
-Entry = dict[str, Any]  # a file's name, size and checksum; and a segment's spans
+type Entry = dict[str, Any]  # a file's name, size and checksum; and a segment's spans
 
 
 class Checkpoint:

@@ -1,7 +1,6 @@
 """The noise behind warm-up actions and behind the policy's own samples."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ BLOCK = 1_000  # steps drawn at a time
 LONGEST_HOLD = 16
 PINK_GAIN = 1.2
 
-Source: TypeAlias = Callable[[np.random.Generator, int], HostArray]  # gives (BLOCK, size)
+type Source = Callable[[np.random.Generator, int], HostArray]  # gives (BLOCK, size)
 
 
 def white(rng: np.random.Generator, size: int) -> HostArray:

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import TypeAlias
 
 from softac.core.errors import SoftacError
 from softac.runs.progress import Progress
@@ -49,7 +48,7 @@ class Status:
         self.stopped = True
 
 
-Callback: TypeAlias = Callable[[Status], object]
+type Callback = Callable[[Status], object]
 
 
 def learn(run: Run, stepper: Stepper | Roller, total: int, callbacks: Sequence[Callback]) -> None:

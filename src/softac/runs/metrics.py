@@ -4,12 +4,11 @@ import csv
 import io
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeAlias
 
 from softac.core.errors import SoftacError
 
 FILE = "metrics.csv"
-Row: TypeAlias = Mapping[str, float]  # without the cells that are empty
+type Row = Mapping[str, float]  # without the cells that are empty
 
 # Each column's tag in TensorBoard: Stable-Baselines3's, where it has one with the same meaning.
 TAGS = {

@@ -2,7 +2,7 @@
 
 from softac.core.saving import Saved
 
-Figures = dict[str, float]
+type Figures = dict[str, float]
 
 
 class Tally(Saved):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from softac.deploy.actor import Actor
 from softac.deploy.memory import Memory
 
 # From observations to actions. Both are (steps, episodes, entries), with the leaves end to end.
-Runner: TypeAlias = Callable[[HostArray], HostArray]
+type Runner = Callable[[HostArray], HostArray]
 
 TOLERANCE = 1e-5  # of an action's range
 ROUNDING_FACTOR = 10  # how many times NumPy's own rounding error an export's may be
