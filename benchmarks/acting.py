@@ -89,7 +89,7 @@ def report(seconds, unit, scale, ratio_name=None, ratio=None):
     for name, summary in summaries.items():
         cells = [f"{each * scale:.1f}" for each in summary]
         if ratio:
-            ratios = map(ratio, summary, next(iter(summaries.values())))
+            ratios = map(ratio, summary, next(iter(summaries.values())), strict=True)
             cells.append(", ".join(f"{each:.2f}" for each in ratios))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 

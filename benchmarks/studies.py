@@ -16,6 +16,7 @@ SHORTER = {"redq": 70_000, "crossq": 70_000, "simba": 50_000}
 ABLATED_STEPS = {"HalfCheetah-v4": 50_000, "Walker2d-v4": 50_000, "Ant-v4": 100_000}
 ABLATIONS = {
     "Nothing": {},
+    "The averaged policy": {"policy_average": 0},
     "RMSNorm and unit-length weights": {
         "actor_norm": "none",
         "critic_norm": "none",

@@ -126,7 +126,7 @@ class SAC:
     def policy(self) -> Policy:
         """The policy as it is now."""
         self._trainer.settle()
-        return Policy(self._pipeline.actor, self._run.acting_rng)
+        return Policy(self._pipeline.policy, self._run.acting_rng)
 
     def learn(self, steps: int, callback: Callback | Sequence[Callback] = ()) -> Self:
         """Collect `steps` more transitions, and learn from them.
@@ -176,7 +176,7 @@ class SAC:
         if isinstance(self._run.driver, Stepper) and self._envs.shared:
             self._run.driver.abandon_episodes()
         self._trainer.settle()
-        return evaluate(self._pipeline.actor, self._envs.evaluation, episodes)
+        return evaluate(self._pipeline.policy, self._envs.evaluation, episodes)
 
     def q_values(self, observation: Any, action: Any) -> np.float64 | HostArray:
         """The critics' mean soft Q-value in the env's reward units, for one pair or a batch."""

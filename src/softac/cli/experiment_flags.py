@@ -98,7 +98,7 @@ def resumable() -> Iterator[None]:
         raise SystemExit(INTERRUPTED) from None
 
 
-def exit_on_failures(sweep: "Sweep") -> None:
+def exit_on_failures(sweep: Sweep) -> None:
     for run in sweep.failures:
         click.echo(f"Failed: {sweep.folder / run['folder']}: {run['error']}", err=True)
     if sweep.failures:

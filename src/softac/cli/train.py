@@ -48,7 +48,7 @@ def train_command(
 train_command.params += training_flags(**COMMAND_DEFAULTS)
 
 
-def train_until(agent: "softac.SAC", total: int | None, run_dir: Path) -> None:
+def train_until(agent: softac.SAC, total: int | None, run_dir: Path) -> None:
     try:
         agent.learn_until(total)
         click.echo(f"Evaluation: {agent.evaluate(agent.config.eval_episodes)}")

@@ -90,6 +90,12 @@ class Config:
     )
     updates_per_step: float = setting(1.0, POSITIVE, "Critic updates for each env step.")
     actor_delay: int = setting(1, count(1, 1_000), "Critic updates for each actor update.")
+    policy_average: int = setting(
+        0,
+        count(0, 1_000_000_000),
+        "The policy that is evaluated and saved is the actor's average over about this many "
+        "updates; 0 takes the latest. Training is the same either way.",
+    )
     chunk_size: int = setting(
         32,
         count(1, 10_000),

@@ -78,7 +78,7 @@ def _parse(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise SoftacError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise SoftacError(f"{path} is not valid TOML: {error}{_line_of(error, text)}") from None
+        raise SoftacError(f"{path} is not valid TOML: {error}{_line_of(error)}") from None
     except (ValueError, RecursionError) as error:
         raise SoftacError(f"{path} is not valid {form}: {error}.") from None
     if not isinstance(written, dict):
@@ -86,10 +86,9 @@ def _parse(path: Path) -> dict[str, Any]:
     return written
 
 
-def _line_of(error: tomllib.TOMLDecodeError, text: str) -> str:
-    """The line at fault shows the key. Before Python 3.14, only the message has its number."""
-    number = str(error).partition("(at line ")[2].partition(",")[0]
-    line = text.split("\n")[int(number) - 1] if number else text.rstrip().rpartition("\n")[2]
+def _line_of(error: tomllib.TOMLDecodeError) -> str:
+    """The line at fault shows the key. An error at the very end is the last line's."""
+    line = error.doc.rstrip().split("\n")[: error.lineno][-1]
     return f": {line.strip()[:100]!r}"
 
 
@@ -115,5 +114,5 @@ def _entry(name: str, value: Any, overridden: bool) -> Any:
 def _table_from_json(name: str, text: str) -> Any:
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return KEYWORDS.check(name, text)

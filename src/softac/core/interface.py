@@ -21,13 +21,13 @@ class Interface:
     @staticmethod
     def of(
         observed: Iterable[Leaf], acted: Iterable[Leaf], history: int = 1, action_repeat: int = 1
-    ) -> "Interface":
+    ) -> Interface:
         actions = Actions(tuple(acted))
         observations = Observations(tuple(observed), history, actions.inputs if history > 1 else 0)
         return Interface(observations, actions, action_repeat)
 
     @staticmethod
-    def from_json(record: dict[str, Any]) -> "Interface":
+    def from_json(record: dict[str, Any]) -> Interface:
         def leaves(side: str) -> Iterator[Leaf]:
             for leaf in record[side]:
                 lists = {name: tuple(leaf[name]) for name in ("keys", "shape", "low", "high")}
@@ -46,7 +46,7 @@ class Interface:
         }
 
     @cached_property
-    def visible(self) -> "Interface":
+    def visible(self) -> Interface:
         """The deployed policy's: without what only the critics see."""
         return replace(self, observations=self.observations.visible)
 

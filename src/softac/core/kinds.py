@@ -26,14 +26,14 @@ class Kind:
             raise SoftacError(f"{name} must be {self.expects}, not {value!r}.")
         return self.tidy(plain)
 
-    def or_word(self, word: str | None) -> "Kind":
+    def or_word(self, word: str | None) -> Kind:
         return Kind(
             f"{self.expects}, or {word!r}",
             lambda value: value == word or self.accepts(value),
             lambda value: value if value == word else self.tidy(value),
         )
 
-    def or_function(self) -> "Kind":
+    def or_function(self) -> Kind:
         return replace(
             self,
             expects=f"{self.expects}, or a function",
@@ -100,7 +100,7 @@ def _is_key(value: Any) -> bool:
 def _is_plain_mapping(value: Any) -> bool:
     try:
         json.dumps(dict(value))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return isinstance(value, Mapping) and all(isinstance(key, str) for key in value)
 

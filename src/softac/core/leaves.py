@@ -51,7 +51,7 @@ class Leaf:
         try:
             for key in self.keys:
                 value = value[key]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise SoftacError(f"{what} has no {self.subscript}, which its space has.") from None
         return as_real(value, what + self.subscript)
 
@@ -96,7 +96,7 @@ class Leaf:
 def as_real(value: Any, what: str) -> HostArray:
     try:
         array = np.asarray(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SoftacError(f"{what} is ragged: its rows differ in length.") from None
     if array.dtype.kind not in "fiub":
         raise SoftacError(f"{what} is {value!r:.200}, but must be real numbers.")

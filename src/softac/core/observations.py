@@ -30,7 +30,7 @@ class Observations:
     action_inputs: int = 0  # columns kept for the last action, which is part of a history
 
     @cached_property
-    def visible(self) -> "Observations":
+    def visible(self) -> Observations:
         """Without the leaves that only the critics see."""
         leaves = tuple(leaf for leaf in self.leaves if not leaf.critic_only)
         return Observations(leaves, self.history, self.action_inputs)

@@ -17,7 +17,7 @@ class Observation(NamedTuple):
     numbers: Array  # `observations.py` gives the columns
     images: tuple[Array, ...]  # height, width, channels
 
-    def map(self, function: Callable[[Array], Array]) -> "Observation":
+    def map(self, function: Callable[[Array], Array]) -> Observation:
         return Observation(function(self.numbers), tuple(map(function, self.images)))
 
     @property

@@ -22,7 +22,7 @@ _WHAT = "The observation"
 class Policy:
     """A trained policy, in NumPy. It is a snapshot: further training does not change it."""
 
-    def __init__(self, actor: Actor, rng: "np.random.Generator | None" = None) -> None:
+    def __init__(self, actor: Actor, rng: np.random.Generator | None = None) -> None:
         self._actor, self._rng = actor, rng
         space = actor.interface.observations
         leaf = space.leaves[0]
@@ -70,7 +70,7 @@ class Policy:
         noise = None if deterministic else self._noise(*batch_shape)
         return interface.actions.to_env(self._actor.act(np, recent, noise), batch_shape)
 
-    def controller(self) -> "Controller":
+    def controller(self) -> Controller:
         """An object that acts through one episode at a time, and keeps what that needs."""
         return Controller(self)
 

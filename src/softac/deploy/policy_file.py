@@ -100,7 +100,7 @@ def _require_trunk(path: Path, header: dict[str, Any], actor: Actor) -> None:
 def gives_probe(actor: Actor, recorded: list[float]) -> bool:
     try:
         return np.allclose(probe(actor), recorded, rtol=1e-3, atol=1e-4)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return False
 
 

@@ -94,7 +94,7 @@ def _success(info: Any) -> bool | None:
     for key in SUCCESS_KEYS if isinstance(info, Mapping) else ():
         try:
             flag = np.asarray(info[key])
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             continue
         value = flag.item() if flag.size == 1 else None
         if isinstance(value, int | float | np.bool_):

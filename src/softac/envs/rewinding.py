@@ -64,7 +64,7 @@ class Rewindable(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 def _same(ours: Any, theirs: Any) -> bool:
     if isinstance(ours, list):
-        return len(ours) == len(theirs) and all(map(_same, ours, theirs))
+        return len(ours) == len(theirs) and all(map(_same, ours, theirs, strict=True))
     if isinstance(ours, dict):
         return all(_same(value, theirs.get(key)) for key, value in ours.items())
     return np.array_equal(ours, theirs)

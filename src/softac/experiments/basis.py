@@ -32,7 +32,7 @@ class Basis:
         demonstrations: PathName | None,
         seeds: Iterable[int] | None,
         usual_seeds: int,
-    ) -> "Basis":
+    ) -> Basis:
         if seeds is not None and "seed" in given:
             raise SoftacError("seed has no effect beside seeds. Leave it out.")
         merged = over_file(config, given if env is None else {**given, "env": env})

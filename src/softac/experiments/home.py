@@ -54,7 +54,7 @@ class Home:
             content = (self.path / PLAN).read_bytes()
         try:
             saved = dict(json.loads(content))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise SoftacError(f"{self.path / PLAN} is damaged. {remedy}.") from None
         for name in {**self._plan, **saved}:
             # As text, since the order of a grid numbers its folders.

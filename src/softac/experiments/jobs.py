@@ -26,7 +26,7 @@ class Job:
     beside: tuple[tuple[int, Path], ...] = ()  # with these other seeds, in these folders
 
     @staticmethod
-    def of(values: Mapping[str, Any], demonstrations: str | None = None) -> "Job":
+    def of(values: Mapping[str, Any], demonstrations: str | None = None) -> Job:
         """From flat names, as a config file has them."""
         env = values.get("env")
         if env is None:
@@ -39,7 +39,7 @@ class Job:
         blank = Job(env, "default", DEFAULT_STEPS, {}, demonstrations)
         return blank.changed({name: value for name, value in values.items() if name != "env"})
 
-    def changed(self, values: Mapping[str, Any]) -> "Job":
+    def changed(self, values: Mapping[str, Any]) -> Job:
         settings = {**self.settings, **values}
         preset = KINDS["preset"].check("preset", settings.pop("preset", self.preset))
         steps = KINDS["steps"].check("steps", settings.pop("steps", self.steps))

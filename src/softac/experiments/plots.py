@@ -51,7 +51,7 @@ def plot(
     *,
     x: str = "steps",
     y: str = "episode_return",
-) -> "Figure":
+) -> Figure:
     """Draw the runs in or below `folders`: a panel for each env, and a curve for each group.
 
     Runs that differ only in their seed are a group, shown as a mean and its bootstrap interval.
@@ -103,7 +103,7 @@ def _read(folders: list[Path], x: str, y: str) -> list[Curve]:
     return curves_of(traces)
 
 
-def _draw(curves: list[Curve], x_label: str, y_label: str) -> "Figure":
+def _draw(curves: list[Curve], x_label: str, y_label: str) -> Figure:
     from matplotlib.figure import Figure  # not pyplot, which looks for a screen and keeps figures
     from matplotlib.ticker import EngFormatter
 
@@ -127,7 +127,7 @@ def _draw(curves: list[Curve], x_label: str, y_label: str) -> "Figure":
     return figure
 
 
-def _draw_curve(axes: "Axes", curve: Curve, index: int) -> Any:
+def _draw_curve(axes: Axes, curve: Curve, index: int) -> Any:
     """Where some of its runs have not reached, or have ended, it is faint."""
     turn, colour = divmod(index, len(_COLOURS))
     marker, dashes = divmod(turn, len(_DASHES))
@@ -150,7 +150,7 @@ def _draw_curve(axes: "Axes", curve: Curve, index: int) -> Any:
     return axes.plot(curve.x[whole], curve.mean[whole], label=curve.label, **style)[0]
 
 
-def _add_legend(figure: "Figure", lines: dict[str, Any], curves: list[Curve]) -> None:
+def _add_legend(figure: Figure, lines: dict[str, Any], curves: list[Curve]) -> None:
     """Below the panels, where it hides nothing. The figure grows to hold it."""
 
     def span(some: Iterable[Curve]) -> str:

@@ -57,7 +57,7 @@ class Worker:
             pickle.dump(order, process.stdin)
             process.stdin.flush()
             outcome: Outcome = pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             code = process.wait()
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             return Outcome(error=f"Its process died ({cause}).", died=True)

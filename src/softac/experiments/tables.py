@@ -17,7 +17,7 @@ _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 def as_table(rows: Sequence[Row]) -> str:
     lines = [list(rows[0]), *([_shown(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.rjust, line, widths)) for line in lines)
+    return "\n".join("  ".join(map(str.rjust, line, widths, strict=True)) for line in lines)
 
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:

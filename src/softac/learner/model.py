@@ -82,7 +82,9 @@ class Model:
         """The batch with each observation as one row, its images shifted and encoded."""
 
         def seen(observation: Observation, draws: Array) -> Array:
-            images = map(partial(shift, self.config.image_shift), observation.images, draws)
+            images = map(
+                partial(shift, self.config.image_shift), observation.images, draws, strict=True
+            )
             return self.encode(encoders, observation._replace(images=tuple(images)))
 
         return batch._replace(

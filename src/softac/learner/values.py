@@ -21,13 +21,13 @@ class Atoms(NamedTuple):
     def mean(self) -> Array:
         return jnp.sum(self.value * self.weight, axis=-1)
 
-    def plus(self, amount: Array) -> "Atoms":
+    def plus(self, amount: Array) -> Atoms:
         return Atoms(self.value + amount[..., None], self.weight)
 
-    def times(self, factor: Array) -> "Atoms":
+    def times(self, factor: Array) -> Atoms:
         return Atoms(self.value * factor[..., None], self.weight)
 
-    def mix(self, shares: Array) -> "Atoms":
+    def mix(self, shares: Array) -> Atoms:
         """The mixture, with these shares, of the distributions along the first axis."""
         weight = self.weight * shares[..., None]
         return Atoms(jnp.concatenate(self.value, axis=-1), jnp.concatenate(weight, axis=-1))

@@ -67,7 +67,7 @@ def read_transitions(data: Any, interface: Interface) -> Transitions:
         column[rows + 1] = after  # which holds the last action too
         return column
 
-    numbers, *images = map(laid_out, before.arrays, after.arrays)
+    numbers, *images = map(laid_out, before.arrays, after.arrays, strict=True)
     observations = Observation(numbers, tuple(images))
     return Transitions(observations, rows, actions, rewards, terminated, truncated, last)
 

@@ -164,7 +164,7 @@ def _zeros_for(function: Callable[[], Any]) -> Any:
 def _side_by_side(function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
     """`map`, with the runs as an array axis. A lone run does without: XLA is slower with it."""
     if (runs := len(arguments[0])) == 1:
-        return list(map(function, *arguments))
+        return list(map(function, *arguments, strict=True))
     stacked = [jax.tree.map(lambda *arrays: jnp.stack(arrays), *each) for each in arguments]
     results = jax.vmap(function, axis_name=_RUNS)(*stacked)
     return [jax.tree.map(operator.itemgetter(run), results) for run in range(runs)]

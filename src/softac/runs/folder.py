@@ -57,7 +57,7 @@ class RunFolder:
         )
 
     @staticmethod
-    def create(path: Path, record: dict[str, Any]) -> "RunFolder":
+    def create(path: Path, record: dict[str, Any]) -> RunFolder:
         folder = RunFolder(path, Checkpoint(path))
         documents = {path / "config.json": record, path / "versions.json": _versions()}
         ours = [*documents, folder._metrics, folder.checkpoint.folder / MANIFEST]
@@ -121,7 +121,7 @@ class RunFolder:
         finally:
             self.checkpoint.sweep()
 
-    def copy_records(self, source: "RunFolder | None", latest: Actor) -> None:
+    def copy_records(self, source: RunFolder | None, latest: Actor) -> None:
         """Take the metrics and best policy of `source`. With no score, the latest is the best."""
         with writing(self._metrics):
             if not self._metrics.exists() or self._metrics.read_bytes().count(b"\n") <= 1:

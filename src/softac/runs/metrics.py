@@ -57,7 +57,7 @@ def read_rows(path: Path, columns: Iterable[str] = TAGS) -> list[Row]:
         ]
     except OSError as error:
         raise SoftacError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, csv.Error):
+    except ValueError, csv.Error:
         raise SoftacError(
             f"{path} is not as softac wrote it. Move it away, to start a new one."
         ) from None

@@ -17,7 +17,7 @@ class Span(NamedTuple):
     low: float = np.inf
     high: float = -np.inf
 
-    def including(self, values: HostArray) -> "Span":
+    def including(self, values: HostArray) -> Span:
         return Span(float(values.min(initial=self.low)), float(values.max(initial=self.high)))
 
     @property

@@ -18,6 +18,7 @@ from softac.learner.model import Model
 from softac.learner.start import initial_state
 from softac.learner.state import State
 from softac.replay.ring import Rows
+from softac.runs.averaging import averaged
 from softac.runs.hardware import find_device
 from softac.runs.tally import Tally
 
@@ -42,7 +43,8 @@ class Pipeline:
         with jax.default_device(self.device):
             self.state: State = jax.device_put(initial_state(model), self.device)
         self.standardiser: Standardiser | None = None  # for raw observations
-        self.actor = self._actor(self.state, None)
+        self.actor = self._actor(self.state, None)  # which explores
+        self.policy = self.actor  # which is evaluated and saved
         self.updates = 0
         # The steps that it sampled, and their errors.
         self.td_errors: tuple[HostArray, HostArray] = np.empty((0, 0), int), np.empty((0, 0))
@@ -110,6 +112,11 @@ class Pipeline:
         return {
             "state": {name: np.asarray(array) for name, array in _named(self.state)},
             "standardiser": self.standardiser,
+            "average": (
+                {"params": self.policy.params, "encoders": self.policy.encoders}
+                if self._config.policy_average
+                else None
+            ),
             "probe": probe(self.actor) if callable(self._config.trunk) else None,
             "td_errors": self.td_errors,
             "tally": self._tally.snapshot(),
@@ -132,6 +139,8 @@ class Pipeline:
                 "The trunk given computes something else than the one that this run was trained "
                 "with. Pass it as it was in training."
             )
+        average = snapshot.get("average") if self._config.policy_average else None
+        self.policy = replace(self.actor, **average or {})
         if same_run:
             steps, errors = snapshot["td_errors"]
             self.td_errors = steps, errors
@@ -163,6 +172,7 @@ class Pipeline:
         self._tally.add(metrics, counts, _levels(state))
         self.standardiser = flight.standardiser
         self.state, self.actor, self.updates = state, actor, updates.stop
+        self.policy = averaged(self._config, self.policy, actor, self.updates)
         if td_errors is not None:
             self.td_errors = flight.sampled_steps, np.asarray(td_errors)
         self._flights.popleft()

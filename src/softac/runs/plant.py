@@ -71,7 +71,7 @@ class Plant:
     def _follows_on(self, row: Observation) -> bool:
         if self._arrival is None:
             return False
-        if all(map(np.array_equal, row.arrays, self._arrival.arrays)):
+        if all(map(np.array_equal, row.arrays, self._arrival.arrays, strict=True)):
             return True
         if self._interface.observations.history > 1 or self._interface.action_repeat > 1:
             raise SoftacError(

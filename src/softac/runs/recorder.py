@@ -107,9 +107,9 @@ class Recorder(Saved):
         """Until some policy has a score, the latest one is also the best."""
         if self.folder:
             started = time.monotonic()
-            self.folder.save_policy(self._trainer.pipeline.actor, best=False)
+            self.folder.save_policy(self._trainer.pipeline.policy, best=False)
             if self._best is None:
-                self.folder.save_policy(self._trainer.pipeline.actor, best=True)
+                self.folder.save_policy(self._trainer.pipeline.policy, best=True)
             self._next_policy = started + (time.monotonic() - started) / POLICY_SHARE
 
     def _passed(self, every: int, since: int) -> bool:
@@ -142,7 +142,7 @@ class Recorder(Saved):
             **pipeline.take_metrics(all_landed=all_landed),
         }
         if with_evaluation:
-            result = evaluate(pipeline.actor, self._envs.evaluation, config.eval_episodes)
+            result = evaluate(pipeline.policy, self._envs.evaluation, config.eval_episodes)
             row |= {"eval_return": result.mean, "eval_std": result.std}
             row["eval_length"] = fmean(result.lengths)
             if result.success_rate is not None:
@@ -157,7 +157,7 @@ class Recorder(Saved):
         if self.folder:
             if score is not None and self._is_best(score):
                 scorer = None if all_landed else self._trainer.acting
-                self.folder.save_policy(scorer or pipeline.actor, best=True)
+                self.folder.save_policy(scorer or pipeline.policy, best=True)
                 self._best = score
             self.folder.log(row)
         self._recorded = self._trainer.steps

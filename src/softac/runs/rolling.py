@@ -41,7 +41,7 @@ class Roller:
     def step(self) -> None:
         self.step_with([])
 
-    def step_with(self, others: Sequence["Roller"]) -> None:
+    def step_with(self, others: Sequence[Roller]) -> None:
         """Store a round of each run. They share their calls, and so must be at the same round."""
         rollers = [self, *others]
         try:
@@ -57,7 +57,7 @@ class Roller:
                 roller.abandon_episodes()
             raise
 
-    def in_step_with(self, other: "Roller") -> bool:
+    def in_step_with(self, other: Roller) -> bool:
         ours, theirs = (
             (each.trainer.steps, each.trainer.pipeline.updates, len(each._laps), each._stored)
             for each in (self, other)
@@ -97,7 +97,7 @@ class Roller:
         self.abandon_episodes()
         return "the env's state is not like the saved one" if snapshot["under_way"] else None
 
-    def _call(self, rollers: list["Roller"], learns: bool, rolls: bool) -> None:
+    def _call(self, rollers: list[Roller], learns: bool, rolls: bool) -> None:
         trainer = self.trainer
         has_actor = trainer.warm and (learns or trainer.pipeline.updates_launched > 0)
         plan = Plan(learns, rolls, warms_up=not has_actor)

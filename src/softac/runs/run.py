@@ -70,8 +70,8 @@ class Run:
         is_new = path not in self.folders
         self.recorder.folder = folder = self._folder_at(path)
         if is_new:
-            folder.copy_records(history, self.pipeline.actor)
-            folder.save_policy(self.pipeline.actor, best=False)
+            folder.copy_records(history, self.pipeline.policy)
+            folder.save_policy(self.pipeline.policy, best=False)
 
     def hold_folder(self) -> ExitStack:
         """Keep other processes out until the result is closed."""
@@ -107,7 +107,7 @@ class Run:
             if folder is self.folder:
                 self.recorder.take_up()
             else:
-                folder.copy_records(self.folder, self.pipeline.actor)
+                folder.copy_records(self.folder, self.pipeline.policy)
             self._write(folder)
 
     def leave_envs(self) -> None:
@@ -140,5 +140,5 @@ class Run:
             "interface": self.envs.interface.to_json(),
             "is_run_folder": folder is self.folder,
         }
-        folder.save_policy(self.pipeline.actor, best=False)
+        folder.save_policy(self.pipeline.policy, best=False)
         folder.save_checkpoint(about, self.snapshot(), self.replay.rings())

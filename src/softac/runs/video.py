@@ -42,7 +42,7 @@ class Video:
             raise SoftacError(f"A video needs ffmpeg. {how_to_install('video')}") from error
         self._write_frames = ffmpeg.write_frames
         self._path, self._partial = path, path.absolute().with_name(f".{uuid.uuid4().hex}.partial")
-        self._encoder: Generator[None, Any, None] | None = None
+        self._encoder: Generator[None, Any] | None = None
         self._shape: tuple[int, ...] = ()
 
     def __enter__(self) -> Self:

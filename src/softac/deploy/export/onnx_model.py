@@ -87,8 +87,8 @@ class _Writer:
             self._names[node] = self._write(node)
         for name, node in zip(self._outputs, self._graph.outputs, strict=True):
             self._nodes.append(helper.make_node("Identity", [self._for_each_row(node)], [name]))
-        inputs = list(map(_declaration, self._inputs, self._graph.inputs))
-        outputs = list(map(_declaration, self._outputs, self._graph.outputs))
+        inputs = list(map(_declaration, self._inputs, self._graph.inputs, strict=True))
+        outputs = list(map(_declaration, self._outputs, self._graph.outputs, strict=True))
         return helper.make_graph(self._nodes, "softac policy", inputs, outputs, self._weights)
 
     def _write(self, node: Node) -> str:

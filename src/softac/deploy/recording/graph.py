@@ -53,7 +53,7 @@ class Node:
 
     op: str
     value: HostArray  # a constant's own; of any other, only the shape and dtype count
-    sources: tuple["Node", ...] = ()
+    sources: tuple[Node, ...] = ()
     axis: int = 0
     places: tuple[int, ...] = ()  # those that take takes, or the axes in permute's order
     serial: int = field(default_factory=itertools.count().__next__)
