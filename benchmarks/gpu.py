@@ -35,7 +35,7 @@ def main():
     tests = [sys.executable, "-m", "pytest", "-q", Path(__file__).parents[1] / "tests"]
     failed = "tests" not in options.skip and subprocess.run(tests, check=False).returncode
     if "race" not in options.skip:  # before this process claims the GPU's memory
-        jax_envs.main(["--out", options.out, "--peer-extras", "jax[cuda12]", *RACE])
+        jax_envs.main(["--out", options.out, *RACE])
     by_device(options.device)
     sys.exit(failed)
 

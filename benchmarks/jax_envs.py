@@ -16,9 +16,8 @@ import venv
 from pathlib import Path
 
 RACERS = Path(__file__).with_name("jax_racers.py")
-# Their pins conflict, so each peer gets a virtual environment with the newest JAX that it can use.
+# A peer whose pins conflict gets a virtual environment of its own. Brax comes with Playground.
 PEERS = {
-    "brax": ["brax>=0.14.2", "playground>=0.2", "jax<0.10"],  # its SAC calls device_put_replicated
     "rejax": ["rejax>=0.1.3", "playground>=0.2", "gymnax==0.0.9"],  # whose step gives five values
 }
 
@@ -30,8 +29,7 @@ def python_for(racer, options):
     python, ready = folder / "bin/python", folder / "installed"
     if not ready.exists():
         venv.create(folder, with_pip=True)
-        packages = [*PEERS[racer], *options.peer_extras]
-        subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *PEERS[racer]], check=True)
         ready.touch()
     return python
 
@@ -51,9 +49,6 @@ def curve(racer, seed, options):
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True, help="a folder for one machine's runs")
-    parser.add_argument(
-        "--peer-extras", nargs="+", default=[], help="packages, such as jax[cuda12]"
-    )
     parser.add_argument("--racers", nargs="+", default=["softac", "brax", "rejax"])
     parser.add_argument("--task", default="CartpoleSwingup")
     parser.add_argument("--goal", type=float, default=839, help="published SAC's")

@@ -131,6 +131,7 @@ class Signalling(Clock):
     ("number", "error"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
 )
 def test_a_signal_saves_first_and_the_run_goes_on_exactly(number, error, tmp_path):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     run = {"log_every": 50, "eval_every": 100, "eval_episodes": 1}
     with pytest.raises(error):
         small_agent(lambda: Signalling(172, number), run_dir=tmp_path / "a", **run).learn(300)

@@ -21,7 +21,7 @@ class Memory:
             for leaf in space.images
         ]
         self.recent = Observation(np.zeros((*leading, space.width)), tuple(images))
-        self.actions = np.zeros((lanes, interface.actions.columns), np.float32)
+        self.actions: HostArray = np.zeros((lanes, interface.actions.columns), np.float32)
         self.held = [0] * lanes  # env steps taken with each action so far
 
     def start(self, lane: int, observation: Observation) -> None:

@@ -8,7 +8,7 @@ import tempfile
 import threading
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from softac import __version__
@@ -54,7 +54,7 @@ class RayWorkers:
             return Outcome(error=f"Ray could not make the run: {cause}")
         if folder and files:
             replace_folder(folder, files)
-        return outcome
+        return cast(Outcome, outcome)
 
     def interrupt(self) -> None:
         self._stopping.set()

@@ -62,7 +62,7 @@ class JaxEnv:
     def _stepped(self, *arguments: Any) -> tuple[Any, ...]:
         form = "(state, observation, reward, terminated)"
         state, observation, *rest = _answer(self._step, "step", arguments, form, lengths=(4, 5))
-        kinds = {"reward": jnp.float32, "terminated": bool, "truncated": bool}
+        kinds = {"reward": "float32", "terminated": "bool", "truncated": "bool"}
         outcome = []
         for (name, dtype), value in zip(kinds.items(), [*rest, False], strict=False):
             if jnp.size(value) != 1:
