@@ -14,9 +14,9 @@ LATER_PRESETS = ["softlearning", "tqc", "redq", "droq", "crossq", "simba", "xqc"
 # As far as two hours of one core go.
 SHORTER = {"redq": 70_000, "crossq": 70_000, "simba": 50_000}
 ABLATED_STEPS = {"HalfCheetah-v4": 50_000, "Walker2d-v4": 50_000, "Ant-v4": 100_000}
+ABLATED_EVALUATION = {"eval_every": 10_000, "eval_episodes": 5, "policy_average": 0}
 ABLATIONS = {
     "Nothing": {},
-    "The averaged policy": {"policy_average": 0},
     "RMSNorm and unit-length weights": {
         "actor_norm": "none",
         "critic_norm": "none",
@@ -74,7 +74,7 @@ STUDIES = {
         for scale in REWARD_SCALES
     ],
     "ablation": [
-        Entry(part, task, steps, {"eval_every": 10_000, "eval_episodes": 5, **settings})
+        Entry(part, task, steps, ABLATED_EVALUATION | settings)
         for part, settings in ABLATIONS.items()
         for task, steps in ABLATED_STEPS.items()
     ],
