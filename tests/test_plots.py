@@ -1,3 +1,4 @@
+import inspect
 import json
 import sys
 from xml.etree import ElementTree
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import softac
 from softac import SoftacError
 from softac.cli.main import main
 from softac.core.presets import make_config
@@ -101,3 +103,7 @@ def test_what_cannot_be_plotted_is_refused(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(SoftacError, match=r"softac\[plot\]"):
         plot(run)
+
+
+def test_the_signature_can_be_inspected():
+    assert "folders" in inspect.signature(softac.plot).parameters

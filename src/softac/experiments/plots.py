@@ -51,7 +51,7 @@ def plot(
     *,
     x: str = "steps",
     y: str = "episode_return",
-) -> Figure:
+) -> "Figure":  # noqa: UP037 - unquoted, it would make inspect.signature(plot) fail
     """Draw the runs in or below `folders`: a panel for each env, and a curve for each group.
 
     Runs that differ only in their seed are a group, shown as a mean and its bootstrap interval.
