@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import tiny
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 from softac.cli.main import main
 from softac.core.config import SETTINGS
 from softac.core.presets import PRESETS
+from softac.runs import evaluation
 
 
 def softac(*arguments):
@@ -31,6 +33,16 @@ def test_one_command_solves_pendulum(tmp_path):
     result = json.loads(softac("eval", folder, "--best", "--episodes", 100, "--json").stdout)
     assert (sorted(result), len(result["returns"])) == (["mean", "returns", "std"], 100)
     assert result["mean"] > -200
+
+
+@pytest.mark.parametrize("eval_every", [0, 20_000])
+def test_the_last_policy_is_evaluated_once(tmp_path, monkeypatch, eval_every):
+    evaluate = Mock(wraps=evaluation.evaluate)
+    for module in ("softac.sac", "softac.runs.recorder"):
+        monkeypatch.setattr(f"{module}.evaluate", evaluate)
+    flags = "--steps", 20, "--eval-every", eval_every, "--run-dir", tmp_path
+    assert "over 10 episodes" in softac("train", "Pendulum-v1", *flags).stdout
+    assert evaluate.call_count == 1
 
 
 def test_a_terminal_gets_a_bar(monkeypatch):

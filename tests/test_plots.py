@@ -45,6 +45,15 @@ def test_a_curve_is_the_mean_of_the_runs_that_have_come_so_far(tmp_path):
     assert curves(tmp_path, x="seconds")[0].x.tolist() == [0.5, 1, 1.5]
 
 
+def test_an_older_run_is_not_credited_with_a_newer_setting(tmp_path):
+    write_run(tmp_path, [1])
+    config = write_run(tmp_path, [2]) / "config.json"
+    record = json.loads(config.read_text())
+    del record["policy_average"]
+    config.write_text(json.dumps(record))
+    assert [curve.label for curve in curves(tmp_path)] == ["policy_average=0", "policy_average=500"]
+
+
 def test_the_interval_of_many_runs_is_about_two_standard_errors(tmp_path):
     returns = np.random.default_rng(0).normal(size=50)
     for seed, value in enumerate(returns.tolist()):

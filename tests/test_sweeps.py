@@ -138,6 +138,22 @@ def test_the_default_folder_follows_the_arguments_and_the_envs_code(tmp_path):
     assert folder(lambda: aiming.Aim(hang=1)) != folder(lambda: aiming.Aim(hang=2))
 
 
+@pytest.mark.parametrize("place", ["trunk", "warmup_policy", "grid", "demonstrations"])
+def test_no_edited_input_is_given_the_old_results(tmp_path, place):
+    file = tmp_path / ("shown.npz" if place == "demonstrations" else "mine.py")
+
+    def folder(content):
+        file.write_text(content)
+        settings = {place: f"{file}:mine"} if place in ("trunk", "warmup_policy") else {}
+        basis = Basis.of(
+            aiming.ENV, settings, None, file if file.suffix == ".npz" else None, None, 3
+        )
+        grid = {"trunk": ["mlp", f"{file}:mine"]} if place == "grid" else {}
+        return Home(None, "sweep", basis, grid=grid).path
+
+    assert folder("one = 1") == folder("one = 1") != folder("one = 2")
+
+
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "softac.experiments.cluster", raising=False)
     for package in ("ray", "optuna"):

@@ -211,6 +211,10 @@ class SAC:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _final_evaluation(self) -> Evaluation:
+        """For the commands. A `learn` with a run folder has usually just made it."""
+        return self._run.recorder.current_evaluation or self.evaluate(self.config.eval_episodes)
+
     def _plant(self) -> Plant:
         self._require_open()
         if not isinstance(self._run.driver, Plant):

@@ -45,7 +45,7 @@ def evaluate_command(
     from softac.envs.sources import safe_to_build
     from softac.runs.evaluation import evaluate
     from softac.runs.rendering import filming, make_rendering_fleet
-    from softac.runs.video import Video
+    from softac.runs.video import open_video
 
     if video is not None and render:
         raise SoftacError("An env draws either frames or a window. Choose --video or --render.")
@@ -54,7 +54,7 @@ def evaluate_command(
     kwargs = actor.env.kwargs if env_kwargs is None and name == actor.env.name else env_kwargs
     # An env that prints must not spoil the JSON.
     with redirect_stdout(sys.stderr), ExitStack() as stack:
-        film = None if video is None else stack.enter_context(Video(Path(video).expanduser()))
+        film = None if video is None else stack.enter_context(open_video(Path(video).expanduser()))
         mode = "rgb_array" if film else "human" if render else None
         fleet = (
             make_rendering_fleet(name, kwargs, mode)

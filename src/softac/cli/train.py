@@ -51,7 +51,7 @@ train_command.params += training_flags(**COMMAND_DEFAULTS)
 def train_until(agent: softac.SAC, total: int | None, run_dir: Path) -> None:
     try:
         agent.learn_until(total)
-        click.echo(f"Evaluation: {agent.evaluate(agent.config.eval_episodes)}")
+        click.echo(f"Evaluation: {agent._final_evaluation()}")
     except (KeyboardInterrupt, SystemExit) as stop:
         saved = (
             "Go on with `softac resume`."

@@ -22,19 +22,26 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Afterwards `path` holds its old content or the new, whatever went wrong."""
-    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    with replacing(path) as partial, writing(path):
+        partial.write_bytes(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to fill. Afterwards `path` holds its old content or that, whatever went wrong."""
+    partial = path.absolute().parent / f".{uuid.uuid4().hex}.partial"
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
+        partial.touch()
+    try:
+        yield partial
+        with writing(path):
+            with partial.open("ab") as file:
                 os.fsync(file.fileno())
             partial.replace(path)
-            _sync_folder(path.parent)
-        finally:
-            partial.unlink(missing_ok=True)
+        _sync_folder(path.parent)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _sync_folder(path: Path) -> None:

@@ -21,8 +21,6 @@ class CheckedEnvs:
     def __init__(self, fleet: Fleet, interface: Interface) -> None:
         self.fleet, self._interface = fleet, interface
         self.latest: dict[int, Any] = {}  # in each open episode, the observation as it was given
-        # As the env declares it, or else as the first truncation shows it.
-        self.time_limit: int | None = fleet.time_limit
         self.episode_steps = [0] * fleet.lanes
         self._seen: list[Any] = [None] * fleet.lanes  # as `latest`, but also in ended episodes
         self._actions = [bytearray() for _ in range(fleet.lanes)]  # of each episode, to rewind it
@@ -67,8 +65,6 @@ class CheckedEnvs:
             if step.terminated or step.truncated:
                 self.fleet.ended(lane)
                 del self.latest[lane]
-                if step.truncated and self.time_limit is None:
-                    self.time_limit = self.episode_steps[lane]
         return checked
 
     def snapshot(self) -> Snapshot | None:

@@ -27,9 +27,7 @@ class Vectorised:
         self.env, self.lanes, self._inner = env, env.num_envs, env.unwrapped
         self.core: object = self._inner
         self.spaces = Spaces(env.single_observation_space, env.single_action_space)
-        # Gymnasium up to 1.3 shares the metadata's entry among all vector envs of one class.
-        mode = getattr(self._inner, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
-        self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
+        self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._is_envpool = isinstance(self._inner, gymnasium.Env)
         self._batched = batch_space(env.single_observation_space, self.lanes)
         self._ended: list[int] = []

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softac.core.config import INCIDENTAL, SETTINGS
+from softac.core.config import INCIDENTAL, SETTINGS, Config
 from softac.core.errors import SoftacError
 from softac.core.presets import PRESETS
 from softac.core.types import HostArray
@@ -59,7 +59,7 @@ def read_trace(run: Path, x: str, y: str) -> Trace:
         env, preset = record["env"], str(record["preset"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise SoftacError(f"Cannot read {run / 'config.json'} as a run's: {error!r}.") from error
-    record = _preset_values(preset) | record  # an older run lacks the newer settings
+    record = vars(Config()) | record  # as in resuming an older run, which lacks the newer settings
     settings = {name: _as_text(record.get(name)) for name in SETTINGS if name not in POOLED}
     rows = read_rows(run / FILE, (x, y))
     points = np.array([(row[x], row[y]) for row in rows if x in row and y in row], float)

@@ -29,8 +29,10 @@ class Home:
         plan |= {"seeds": basis.seeds, **details}
         self._kind, self._plan = kind, json.loads(json.dumps(plan, default=function_name))
         if run_dir is None:
-            about = json.dumps(sorted(self._plan.items())).encode() + _code_of(job.env)
-            run_dir = default_folder(job.env, f"{kind}_{hashlib.sha256(about).hexdigest()[:8]}")
+            digest = hashlib.sha256(json.dumps(sorted(self._plan.items())).encode())
+            for content in _contents(plan):
+                digest.update(content)
+            run_dir = default_folder(job.env, f"{kind}_{digest.hexdigest()[:8]}")
         self.path = Path(run_dir).expanduser().resolve()
         self.is_new = self._is_new()
 
@@ -67,14 +69,20 @@ class Home:
         return False
 
 
-def _code_of(env: Any) -> bytes:
-    """So that an edited file, or another lambda, is not given the old one's results."""
-    if callable(env):
-        return pickled(env)
-    with suppress(OSError):  # which the worker reports
-        if names_a_file(env):
-            return Path(env.rpartition(":")[0]).expanduser().read_bytes()
-    return b""
+def _contents(value: Any) -> Iterator[bytes]:
+    """Of the functions and files in a plan, so that edited ones are not given the old results."""
+    if isinstance(value, Mapping | list):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from _contents(part)
+    elif callable(value):
+        yield pickled(value)
+    elif isinstance(value, str):
+        with suppress(OSError):  # which the worker reports
+            if names_a_file(value):
+                yield Path(value.rpartition(":")[0]).expanduser().read_bytes()
+            elif value.endswith(".npz"):
+                with Path(value).expanduser().open("rb") as file:
+                    yield hashlib.file_digest(file, "sha256").digest()
 
 
 def _entry(plan: Mapping[str, Any], name: str) -> str:

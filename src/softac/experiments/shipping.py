@@ -48,16 +48,18 @@ def unpack(files: Mapping[str, bytes], folder: Path) -> None:
 
 
 def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """If this is cut short, the folder is whole or absent, and the run is made again."""
-    arriving = folder.with_name(f".{folder.name}.arriving")
+    """If this is cut short, the folder is whole, or else absent and the run is made again."""
+    arriving, leaving = (
+        folder.with_name(f".{folder.name}.{way}") for way in ("arriving", "leaving")
+    )
     with writing(folder):
-        shutil.rmtree(arriving, ignore_errors=True)
+        for stale in (arriving, leaving):
+            shutil.rmtree(stale, ignore_errors=True)
         unpack(files, arriving)
         if folder.exists():
-            leaving = folder.with_name(f".{folder.name}.leaving")
-            shutil.rmtree(leaving, ignore_errors=True)
-            shutil.rmtree(folder.rename(leaving))
+            folder.rename(leaving)
         arriving.rename(folder)
+        shutil.rmtree(leaving, ignore_errors=True)
 
 
 def _place_for(file: Path) -> Path:

@@ -64,7 +64,7 @@ def _train_together(job: Job, folder: Path) -> float:
 
 
 def _score(agent: SAC, job: Job, folder: Path) -> float:
-    score = agent.evaluate(agent.config.eval_episodes).mean
+    score = agent._final_evaluation().mean
     add_score(folder, job.steps, score)
     return score
 

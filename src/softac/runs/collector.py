@@ -23,11 +23,19 @@ RECENT_EPISODES = 10
 
 
 class Collector:
-    def __init__(self, config: Config, interface: Interface, replay: Replay, noise: int) -> None:
+    def __init__(
+        self,
+        config: Config,
+        interface: Interface,
+        replay: Replay,
+        noise: int,
+        time_limit: int | None,
+    ) -> None:
         self.replay, self._interface = replay, interface
         lanes = config.num_envs
         self.memory = Memory(interface, lanes)
         self.episodes = 0
+        self.time_limit = time_limit  # as the env declares it, or as its first truncation shows it
         self.recent_episodes: deque[tuple[float, int]] = deque(maxlen=RECENT_EPISODES)
         self._successes: deque[bool | None] = deque(maxlen=RECENT_EPISODES)
         self._warmup = Warmup(config, interface, replay.ring)
@@ -87,6 +95,8 @@ class Collector:
             reward, self._held_rewards[lane] = self._held_rewards[lane], 0.0
             action = self.memory.actions[lane]
             self.replay.add(lane, action, reward, step.terminated, step.observation)
+        if step.truncated and self.time_limit is None:
+            self.time_limit = length + 1
         if ended:
             self._count_episode(lane, step.terminated, step.success)
 

@@ -74,6 +74,11 @@ class Environments:
         return CheckedEnvs(fleet, self.interface.visible)
 
     @property
+    def time_limit(self) -> int | None:
+        """The training env's, if it declares one."""
+        return self.training.fleet.time_limit if self.training else None
+
+    @property
     def shared(self) -> bool:
         """Whether evaluating would borrow the training env, as with a lone instance."""
         return self.training is not None and self.evaluation.fleet.core is self.training.fleet.core

@@ -73,7 +73,7 @@ def _round(
             if lane in going:
                 totals[lane] += step.reward
                 lengths[lane] += 1
-                if ended or lengths[lane] == max(STEP_LIMIT, envs.time_limit or 0):
+                if ended or lengths[lane] == max(STEP_LIMIT, envs.fleet.time_limit or 0):
                     going.remove(lane)
                     successes[lane] = step.success
                     _warn_if_cut(ended, lengths[lane])

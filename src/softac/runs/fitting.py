@@ -30,8 +30,8 @@ def fit_config(config: Config, envs: Environments) -> Config:
     device = find_device(config.device)
     if config.precision == "auto":
         config = replace(config, precision=best_precision(config.device))
-    if envs.training and envs.training.time_limit is not None:
-        config = replace(config, warmup_steps=warmup_for(config, envs.training.time_limit))
+    if envs.time_limit is not None:
+        config = replace(config, warmup_steps=warmup_for(config, envs.time_limit))
     size = row_bytes(envs.interface)
     least = config.num_envs * (config.history + 2)
     if config.buffer_size == "auto":

@@ -17,8 +17,6 @@ class Plant:
         self._interface = trainer.interface
         self._arrival: Observation | None = None  # where the open episode's last step led
         self._awaits_outcome = False
-        self._episode_steps = 0
-        self._time_limit: int | None = None  # as the first truncation shows it
 
     def act(self, observation: Any) -> Any:
         try:
@@ -29,7 +27,7 @@ class Plant:
             self._collector.replay.returns.end_episode(0, terminated=False)
             self._collector.start(0, row)
         self._arrival = None  # the plant will move, whether or not we hear of it
-        rows = self._collector.actions(self._trainer.actor(self._time_limit), {0: observation})
+        rows = self._collector.actions(self._trainer.actor(), {0: observation})
         self._awaits_outcome = True
         return self._interface.actions.to_env(rows)
 
@@ -47,24 +45,15 @@ class Plant:
         as_read = step.observation.map(np.copy)
         self._collector.record(0, step)
         self._trainer.target = self._trainer.planned = self._trainer.steps
-        self._episode_steps += 1
-        if step.terminated or step.truncated:
-            if step.truncated and self._time_limit is None:
-                self._time_limit = self._episode_steps
-            self._episode_steps = 0
-        else:
+        if not (step.terminated or step.truncated):
             self._arrival = as_read
         self._trainer.catch_up()
 
     def snapshot(self) -> Snapshot:
-        return {"time_limit": self._time_limit, "under_way": self._episode_steps > 0, "envs": None}
-
-    def start_afresh(self, snapshot: Snapshot) -> None:
-        self._time_limit = snapshot["time_limit"]
+        return {"under_way": self._collector.mid_episode, "envs": None}
 
     def restore(self, snapshot: Snapshot) -> str | None:
         """If an episode was open, why it cannot go on."""
-        self.start_afresh(snapshot)
         self._collector.abandon_episodes()
         return "the plant's state is not softac's to restore" if snapshot["under_way"] else None
 

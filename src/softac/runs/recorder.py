@@ -9,7 +9,7 @@ from softac.core.saving import Saved, Snapshot
 from softac.runs.collector import RECENT_EPISODES
 from softac.runs.diagnoses import Doctor
 from softac.runs.environments import Environments
-from softac.runs.evaluation import evaluate
+from softac.runs.evaluation import Evaluation, evaluate
 from softac.runs.folder import RunFolder
 from softac.runs.training import Trainer
 
@@ -47,6 +47,7 @@ class Recorder(Saved):
         self._evaluates = wanted and not config.realtime and envs.can_evaluate_aside
         self._score = "eval_return" if self._evaluates else "episode_return"
         self.eval_return: float | None = None
+        self._evaluation: Evaluation | None = None
         self.reached_target = False
         self._best: float | None = None
         self._recorded = self._evaluated = 0  # at which step, last
@@ -56,6 +57,11 @@ class Recorder(Saved):
         self._next_policy = 0.0  # when its file may be written again
         self._resumed = False  # and not yet taken up
         self._doctor = Doctor(trainer)
+
+    @property
+    def current_evaluation(self) -> Evaluation | None:
+        """The latest, if no step has been taken since."""
+        return self._evaluation if self._evaluated == self._trainer.steps else None
 
     def snapshot(self) -> Snapshot:
         return super().snapshot() | {
@@ -148,6 +154,7 @@ class Recorder(Saved):
             if result.success_rate is not None:
                 row["eval_success_rate"] = result.success_rate
             self.eval_return, self._evaluated = result.mean, self._trainer.steps
+            self._evaluation = result
             self._evaluation_cost = sum(result.lengths) // config.action_repeat
 
         # Returns earned by the warm-up say nothing about the actor.

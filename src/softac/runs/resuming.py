@@ -143,10 +143,10 @@ def _restore(
     run.trainer.target = snapshot["driver"]["target"]
     run.trainer.planned = snapshot["driver"]["planned"]
     run.collector.restore(snapshot["collector"], same_run)
+    run.collector.time_limit = run.envs.time_limit or snapshot["driver"]["time_limit"]
     run.acting_rng.bit_generator.state = snapshot["acting_generator"]
     if not same_run:
         run.trainer.reschedule()
-        run.driver.start_afresh(snapshot["driver"])
         run.recorder.start_afresh()
         return
     run.recorder.restore(snapshot["recorder"])

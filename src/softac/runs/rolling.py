@@ -16,7 +16,6 @@ from softac.core.errors import SoftacError
 from softac.core.saving import Snapshot
 from softac.core.types import HostArray
 from softac.envs.answers import read_lanes
-from softac.envs.checked import CheckedEnvs
 from softac.envs.pure.lanes import as_arrays, from_arrays, seeded
 from softac.replay.ring import Rows, row_bytes
 from softac.runs.compiled import Carry, Inputs, Loop, Outputs, Plan, Round
@@ -27,8 +26,8 @@ LAPS_AHEAD = 2  # the one being stored, and the one being taken
 
 
 class Roller:
-    def __init__(self, trainer: Trainer, envs: CheckedEnvs, loop: Loop) -> None:
-        self.trainer, self.envs, self._loop = trainer, envs, loop
+    def __init__(self, trainer: Trainer, loop: Loop) -> None:
+        self.trainer, self._loop = trainer, loop
         config = trainer.config
         for_a_chunk = config.chunk_size / (config.updates_per_step * config.num_envs)
         affordable = MOST_LAP_BYTES / (config.num_envs * row_bytes(trainer.interface))
@@ -75,15 +74,8 @@ class Roller:
     def snapshot(self) -> Snapshot:
         laps = [as_arrays(lap) for lap in self._laps]
         rolled = {"carry": as_arrays(self._carry), "laps": laps, "stored": self._stored}
-        return {
-            "time_limit": self.envs.time_limit,
-            "under_way": self._carry is not None,
-            "envs": None,
-            "rolled": self._carry and rolled,
-        }
-
-    def start_afresh(self, snapshot: Snapshot) -> None:
-        """A JAX env declares its time limit, so nothing is carried over."""
+        under_way = self._carry is not None
+        return {"under_way": under_way, "envs": None, "rolled": rolled if under_way else None}
 
     def restore(self, snapshot: Snapshot) -> str | None:
         """If the open episodes cannot go on, the reason."""
@@ -147,7 +139,7 @@ class Roller:
             starts = read_lanes(interface, started, seen, steps)
         every = np.arange(trainer.config.num_envs)
         arrivals = read_lanes(interface, every, taken.arrival, steps, taken.reward, taken.length)
-        trainer.actor(self.envs.time_limit)  # which notes the warm-up's end
+        trainer.actor()  # which notes the warm-up's end
         if starts:
             trainer.collector.replay.start_lanes(started, starts)
         outcome = taken.reward, taken.terminated, taken.ended, taken.length

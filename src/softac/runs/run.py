@@ -34,7 +34,7 @@ class Run:
         model = Model(config, envs.interface)
         self.replay = Replay(config, envs.interface, envs.goals)
         self.collector = Collector(
-            config, envs.interface, self.replay, model.policy_head.noise_size
+            config, envs.interface, self.replay, model.policy_head.noise_size, envs.time_limit
         )
         enable_compile_cache()
         self.pipeline = Pipeline(model, envs.name)
@@ -43,7 +43,7 @@ class Run:
         if not envs.training:
             self.driver = Plant(self.trainer)
         elif envs.jax_env and config.compile_loop:
-            self.driver = Roller(self.trainer, envs.training, Loop(model, envs.jax_env))
+            self.driver = Roller(self.trainer, Loop(model, envs.jax_env))
         else:
             self.driver = Stepper(self.trainer, envs.training)
         self.recorder = Recorder(self.trainer, envs, has_folder)
@@ -121,7 +121,7 @@ class Run:
         snapshot: Snapshot = {name: getattr(self, name).snapshot() for name in parts}
         trainer = self.trainer
         totals = {"target": min(trainer.target, trainer.steps), "planned": trainer.planned}
-        snapshot["driver"] = totals | snapshot["driver"]
+        snapshot["driver"] |= totals | {"time_limit": self.collector.time_limit}
         return snapshot | {"acting_generator": self.acting_rng.bit_generator.state}
 
     def _grace(self) -> float:

@@ -27,7 +27,7 @@ class Stepper:
         for lane, observation in envs.begin(seed, trainer.steps).items():
             collector.start(lane, observation)
         self._needs_seed = False
-        actions = collector.actions(trainer.actor(envs.time_limit), envs.latest)
+        actions = collector.actions(trainer.actor(), envs.latest)
         for lane, step in envs.step(actions, trainer.steps).items():
             collector.record(lane, step)
 
@@ -41,17 +41,12 @@ class Stepper:
 
     def snapshot(self) -> Snapshot:
         return self._parting or {
-            "time_limit": self.envs.time_limit,
             "under_way": not self._needs_seed,
             "envs": None if self._needs_seed else self.envs.snapshot(),
         }
 
-    def start_afresh(self, snapshot: Snapshot) -> None:
-        self.envs.time_limit = self.envs.time_limit or snapshot["time_limit"]
-
     def restore(self, snapshot: Snapshot) -> str | None:
         """If the open episodes cannot go on, the reason."""
-        self.start_afresh(snapshot)
         obstacle = None
         if snapshot["envs"] and self.envs.fleet.rewindable:
             self._needs_seed = not self.envs.rewind(snapshot["envs"])

@@ -63,10 +63,10 @@ class Trainer(Saved):
     def env_seed(self) -> int:
         return int(generator(self.config.seed, Purpose.ENV, self.steps).integers(2**31))
 
-    def actor(self, time_limit: int | None) -> Actor | None:
+    def actor(self) -> Actor | None:
         """Who is to act now; None during the warm-up."""
         config, steps = self.config, self.steps
-        self._warm = self._warm or steps >= warmup_for(config, time_limit)
+        self._warm = self._warm or steps >= warmup_for(config, self.collector.time_limit)
         early = config.updates_from is not None and steps >= config.updates_from
         if self._updates_from is None and (self._warm or early):
             self._updates_from = steps

@@ -1,15 +1,16 @@
 """Streams frames into an MP4 or a GIF, through imageio-ffmpeg."""
 
-import uuid
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from softac.core.errors import SoftacError, how_to_install
-from softac.core.files import writing
+from softac.core.files import replacing, writing
 
 _FORMATS: dict[str, dict[str, Any]] = {
     ".mp4": {
@@ -29,27 +30,29 @@ _FORMATS: dict[str, dict[str, Any]] = {
 }
 
 
-class Video:
+@contextmanager
+def open_video(path: Path) -> Iterator[Video]:
     """The file appears only once it is whole."""
+    if path.suffix.lower() not in _FORMATS:
+        raise SoftacError(f"Cannot film to {path}: its name must end in .mp4 or .gif.")
+    try:
+        ffmpeg = import_module("imageio_ffmpeg")
+        ffmpeg.get_ffmpeg_exe()
+    except (ImportError, RuntimeError) as error:
+        raise SoftacError(f"A video needs ffmpeg. {how_to_install('video')}") from error
+    with replacing(path) as file:
+        encode = partial(ffmpeg.write_frames, str(file), **_FORMATS[path.suffix.lower()])
+        with closing(Video(path, encode)) as video:
+            yield video
+        if not file.stat().st_size:
+            raise _failure(path)
 
-    def __init__(self, path: Path) -> None:
-        if path.suffix.lower() not in _FORMATS:
-            raise SoftacError(f"Cannot film to {path}: its name must end in .mp4 or .gif.")
-        try:
-            ffmpeg = import_module("imageio_ffmpeg")
-            ffmpeg.get_ffmpeg_exe()
-        except (ImportError, RuntimeError) as error:
-            raise SoftacError(f"A video needs ffmpeg. {how_to_install('video')}") from error
-        self._write_frames = ffmpeg.write_frames
-        self._path, self._partial = path, path.absolute().with_name(f".{uuid.uuid4().hex}.partial")
+
+class Video:
+    def __init__(self, path: Path, encode: Callable[..., Generator[None, Any]]) -> None:
+        self._path, self._encode = path, encode
         self._encoder: Generator[None, Any] | None = None
         self._shape: tuple[int, ...] = ()
-
-    def __enter__(self) -> Self:
-        with writing(self._path):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._partial.touch()
-        return self
 
     def add(self, frame: Any, fps: float) -> None:
         picture = np.asarray(frame)
@@ -64,31 +67,19 @@ class Video:
         try:
             if self._encoder is None:
                 self._shape = height, width, _ = picture.shape
-                self._encoder = self._write_frames(
-                    str(self._partial),
-                    (width, height),
-                    fps=fps,
-                    macro_block_size=1,
-                    ffmpeg_log_level="error",
-                    **_FORMATS[self._path.suffix.lower()],
+                self._encoder = self._encode(
+                    (width, height), fps=fps, macro_block_size=1, ffmpeg_log_level="error"
                 )
                 next(self._encoder)
             self._encoder.send(np.ascontiguousarray(picture[..., :3]))
         except OSError as error:
-            raise SoftacError(self._failure) from error
+            raise _failure(self._path) from error
 
-    def __exit__(self, failure: object, *_: object) -> None:
-        with writing(self._path):
-            try:
-                if self._encoder is not None:
-                    self._encoder.close()
-                if failure is None:
-                    if not self._partial.stat().st_size:
-                        raise SoftacError(self._failure)
-                    self._partial.replace(self._path)
-            finally:
-                self._partial.unlink(missing_ok=True)
+    def close(self) -> None:
+        if self._encoder is not None:
+            with writing(self._path):
+                self._encoder.close()
 
-    @property
-    def _failure(self) -> str:
-        return f"ffmpeg could not write {self._path}. Check that the disk has room."
+
+def _failure(path: Path) -> SoftacError:
+    return SoftacError(f"ffmpeg could not write {path}. Check that the disk has room.")
