@@ -1,6 +1,7 @@
 """`softac train`"""
 
 import secrets
+import shlex
 import time
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,7 @@ def train_until(agent: softac.SAC, total: int | None, run_dir: Path) -> None:
         click.echo(f"Evaluation: {agent._final_evaluation()}")
     except (KeyboardInterrupt, SystemExit) as stop:
         saved = (
-            "Go on with `softac resume`."
+            f"Go on with `softac resume {shlex.quote(str(run_dir))}`."
             if agent.config.checkpoint_seconds
             else "The latest policy is saved."
         )

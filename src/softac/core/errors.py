@@ -6,6 +6,7 @@ from difflib import get_close_matches
 _UNUSUAL_INSTALLS = {
     "box2d": "{} (which needs SWIG and a C++ compiler)",
     "dm-control": "{} && pip install --no-deps dm_control",
+    **dict.fromkeys(("minari", "onnx", "ray"), "{} (which needs Python 3.14, and no later one)"),
 }
 
 
