@@ -48,7 +48,7 @@ def draw_runs(axes, results, label, colour):
 
 
 def draw_races(races, path):
-    """A line for each seed, until it reaches the goal."""
+    """A line for each seed."""
     figure, row = panels(list(races), "Seconds")
     for task, entrants in races.items():
         axes = row[task]
