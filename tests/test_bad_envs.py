@@ -102,7 +102,9 @@ def test_a_missing_extra_is_named(env_id, package, extra, monkeypatch):
 
 
 def test_dm_control_is_named_with_both_its_steps(monkeypatch):
-    monkeypatch.setitem(sys.modules, "dm_control", None)
+    # Shimmy registers its ids only once, so it must not be imported while dm_control is hidden.
+    for package in ("dm_control", "shimmy"):
+        monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(SoftacError, match=r"dm-control\]. && pip install --no-deps dm_control"):
         softac.SAC("dm_control/absent-v0")
 
