@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import closing
 from ctypes.util import find_library
 
 import imageio.v2 as imageio
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 from tiny import Clock, small_agent
 
 from softac.cli.main import main
+from softac.runs import rendering
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="others always have a screen")
 
@@ -104,3 +106,13 @@ def test_a_video_needs_no_screen(env, tmp_path):
 def test_mujoco_with_nowhere_to_draw_names_the_remedy(flag, remedy, tmp_path):
     done = headless("InvertedPendulum-v5", tmp_path, flag, MUJOCO_GL="glfw")
     assert (done.returncode, remedy in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "kwargs", "camera"),
+    [("Walker2d-v5", None, 0), ("Walker2d-v5", {"camera_id": -1}, -1), ("Reacher-v5", None, -1)],
+)
+def test_the_camera_follows_a_body_unless_told_otherwise(monkeypatch, name, kwargs, camera):
+    monkeypatch.setattr(rendering, "_draw_off_screen", lambda: None)
+    with closing(rendering.make_rendering_fleet(name, kwargs, "rgb_array")) as fleet:
+        assert fleet.specimen.unwrapped.mujoco_renderer.camera_id == camera

@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from ctypes.util import find_library
 from typing import Any
 
@@ -16,6 +16,7 @@ from softac.envs.fleets import Fleet, InProcess
 from softac.runs.video import Video
 
 USUAL_FPS, MOST_FPS = 30, 50  # a GIF can go no faster, and drawing without a GPU is slow
+_FREE_CAMERA = -1
 _GL_LIBRARIES = {"egl": "EGL", "osmesa": "OSMesa"}
 _GL_REMEDY = (
     "With no screen, MuJoCo draws through EGL or OSMesa. Install one (on Debian or Ubuntu, "
@@ -41,6 +42,8 @@ def make_rendering_fleet(name: str, kwargs: dict[str, Any] | None, mode: str) ->
             _require_window(env, name)
         if env.render_mode != mode:
             env.unwrapped.render_mode = mode
+        if not any("camera" in key for key in kwargs or ()):
+            _follow_the_body(env.unwrapped)
         on_refusal.pop_all()
     return fleet
 
@@ -71,6 +74,14 @@ def _frame(env: Any) -> Any:
         traceback.clear_frames(error.__traceback__)
         sys.unraisablehook = hook
         raise SoftacError(f"MuJoCo cannot draw here ({error}). {_GL_REMEDY}") from None
+
+
+def _follow_the_body(env: Any) -> None:
+    """Gymnasium's default camera stands still, and a good walker soon leaves its picture."""
+    renderer = getattr(env, "mujoco_renderer", None)
+    if renderer is not None and renderer.camera_id == _FREE_CAMERA:
+        with suppress(KeyError):
+            renderer.camera_id = renderer.model.camera("track").id
 
 
 def _has_screen() -> bool:
