@@ -112,3 +112,15 @@ def test_a_bad_study_is_refused_before_anything_is_written(
     result = invoke("tune", "Pendulum-v1", "--trials", 2, *arguments.split())
     assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert message in result.stderr
+
+
+def test_an_edit_to_a_searched_file_starts_a_new_study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file = tmp_path / "trunks.py"
+
+    def study(slope):
+        file.write_text(f"def leaky(net, x, widths): return net.norm(x) * {slope}\n")
+        search = {"trunk": ["mlp", f"{file}:leaky"]}
+        return softac.tune(aiming.ENV, steps=40, trials=1, seeds=[0], fresh_seeds=1, search=search)
+
+    assert study(1).config != study(2).config

@@ -23,14 +23,17 @@ _OURS = ("config.json", "results.csv", "runs.csv", "trials.csv", "study.db", "be
 class Home:
     """An experiment's folder. By default its name follows from the plan, so it is found again."""
 
-    def __init__(self, run_dir: PathName | None, kind: str, basis: Basis, **details: Any) -> None:
+    def __init__(
+        self, run_dir: PathName | None, kind: str, basis: Basis, varied: Any = None, **details: Any
+    ) -> None:
+        """`varied` has the functions and files that `details` only spell out."""
         job = basis.job
         plan = {"kind": kind, **job.values(), "demonstrations": job.demonstrations}
         plan |= {"seeds": basis.seeds, **details}
         self._kind, self._plan = kind, json.loads(json.dumps(plan, default=function_name))
         if run_dir is None:
             digest = hashlib.sha256(json.dumps(sorted(self._plan.items())).encode())
-            for content in _contents(plan):
+            for content in _contents([plan, varied]):
                 digest.update(content)
             run_dir = default_folder(job.env, f"{kind}_{digest.hexdigest()[:8]}")
         self.path = Path(run_dir).expanduser().resolve()

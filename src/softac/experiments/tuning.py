@@ -80,7 +80,7 @@ def tune(
         raise SoftacError("Trials train in stages, which need checkpoint_seconds above 0.")
     space = search_space(search, basis.job, held=settings)
     searched = {name: as_typed(values) for name, values in space.items()}
-    home = Home(run_dir, "study", basis, search=searched)
+    home = Home(run_dir, "study", basis, varied=space, search=searched)
     if not all(map(find_spec, ("optuna", "tomli_w"))):
         raise SoftacError(f"Tuning needs Optuna and tomli-w. {how_to_install('tune')}")
     from softac.experiments.trials import open_trials
