@@ -4,11 +4,10 @@ import argparse
 import time
 from functools import partial
 
-import gymnasium
-import numpy as np
 import tasks
 
 import softac
+from softac.runs.evaluation import FIRST_SEED
 
 EPISODES = 50
 
@@ -17,20 +16,14 @@ def mean_return(agent):
     return agent.evaluate(EPISODES).mean
 
 
-def fetch_success(agent):
-    env, successes = gymnasium.make("FetchReach-v4"), []
-    for episode in range(100):
-        (observation, _), over = env.reset(seed=2**31 + episode), False
-        while not over:
-            observation, _, _, over, info = env.step(agent.policy.act(observation))
-        successes.append(info["is_success"])
-    return np.mean(successes)
+def success_rate(agent):
+    return agent.evaluate(100).success_rate
 
 
 def chase_optimum():
     env, total = tasks.Chase(), 0.0
     for episode in range(EPISODES):
-        env.reset(seed=2**31 + episode)
+        env.reset(seed=FIRST_SEED + episode)
         total += sum(env.step(env.best_action())[1] for _ in range(25))
     return total / EPISODES
 
@@ -46,7 +39,7 @@ def agent_for(env, **settings):
 TASKS = {
     "cartpole": (agent_for("CartPole-v1"), 30_000, mean_return),
     "lunarlander": (agent_for("LunarLander-v3"), 100_000, mean_return),
-    "fetchreach": (agent_for("FetchReach-v4"), 20_000, fetch_success),
+    "fetchreach": (agent_for("FetchReach-v4"), 20_000, success_rate),
     "dials": (agent_for(tasks.Dials), 10_000, mean_return),
     "blind": (agent_for(tasks.blind_pendulum), 10_000, mean_return),
     "blind-history": (agent_for(tasks.blind_pendulum, history=3), 10_000, mean_return),

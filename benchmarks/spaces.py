@@ -102,12 +102,15 @@ CASES = {
 }
 
 
-def milliseconds_per_step(agent, seconds=0.25):
-    steps, updates, started = agent.steps, agent.updates, time.perf_counter()
-    agent.learn(max(getattr(agent, "turn", 64), 4 * agent.config.chunk_size))
-    took = time.perf_counter() - started
-    agent.turn = round((agent.steps - steps) * seconds / took)
-    return 1e3 * took / (agent.updates - updates)
+def timed_turns(agent, seconds=0.25):
+    """Milliseconds a step in each turn. A turn's pace sets the length of the next."""
+    length = 0
+    while True:
+        steps, updates, started = agent.steps, agent.updates, time.perf_counter()
+        agent.learn(max(length, 4 * agent.config.chunk_size))
+        took = time.perf_counter() - started
+        length = round((agent.steps - steps) * seconds / took)
+        yield 1e3 * took / (agent.updates - updates)
 
 
 def main():
@@ -121,7 +124,8 @@ def main():
         if not name.startswith(tuple(options.cases or [""])):
             continue
         agents = [flat, *(make(size).learn(240) for size in sizes)]
-        turns = [list(map(milliseconds_per_step, agents)) for _ in range(options.turns)]
+        timers = [timed_turns(agent) for agent in agents]
+        turns = [list(map(next, timers)) for _ in range(options.turns)]
         base, *costs = np.min(turns, axis=0)
         cells = [
             (f"{size:,}", f"{cost:.2f}", f"{cost / base:.2f}")

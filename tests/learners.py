@@ -33,8 +33,11 @@ def inputs(model, seed=0):
 
 def update_once(model, state, batch, noise):
     """One update, on a batch whose observations are plain rows."""
-    rows = {name: Observation(getattr(batch, name), ()) for name in Batch._fields[:5:4]}
-    return update(model, state, batch._replace(**rows), noise)
+    batch = batch._replace(
+        observation=Observation(batch.observation, ()),
+        next_observation=Observation(batch.next_observation, ()),
+    )
+    return update(model, state, batch, noise)
 
 
 def wide(tree):
