@@ -76,7 +76,7 @@ def draw_long_runs(by_preset, path):
 
 def draw_reward_scales(results, path):
     titles = {kind: f"A {kind} temperature" for kind in TEMPERATURES}
-    figure, row = panels(list(titles.values()), "Steps", width=3.4, sharey=True)
+    figure, row = panels(list(titles.values()), "Steps", width=3.7, sharey=True)
     for kind, title in titles.items():
         for scale, colour in zip(REWARD_SCALES, COLOURS, strict=False):
             runs = [result for result in results if result.label == f"{kind} {scale}"]
