@@ -14,7 +14,7 @@ from softac.runs.hardware import precision_for
         ({"gama": 0.9}, "Did you mean 'gamma'"),
         ({"zzz": 1}, "no setting 'zzz'"),
         ({"preset": "clasic"}, "'default' or 'parallel' or 'classic'"),
-        ({"gamma": 1.5}, "gamma must be a number from 0 to 1, not 1.5"),
+        ({"gamma": 1.5}, "gamma must be a number from 0 to 1, or .auto., not 1.5"),
         ({"gamma": "0.9"}, "gamma must be a number"),
         ({"learning_rate": float("nan")}, "learning_rate"),
         ({"tau": 0}, "tau must be a number above 0"),

@@ -12,7 +12,7 @@ from tiny import flat, row
 from softac import SoftacError
 from softac.core.config import Config
 from softac.replay.ring import Ring
-from softac.replay.sampling import choose_ages, gather, rows_at, young
+from softac.replay.sampling import Picks, assemble, choose_ages, rows_at, young
 
 ENDINGS = st.lists(
     st.sampled_from([None, None, "terminated", "truncated"]), min_size=1, max_size=60
@@ -30,7 +30,8 @@ def fill(ring, endings):
 def sample(xp, config, ring, draws):
     ages = choose_ages(xp, config, ring.size, draws)
     first = rows_at(xp, ring.rows, ring.steps, ages)
-    before, *between, after, _ = gather(xp, config, ring.rows, 1, first, young(config, ages))
+    picks = Picks(first, young(config, ages), config.gamma, weight=None, shown=None)
+    before, *between, after, _ = assemble(xp, config, ring.rows, 1, picks)
     return before.numbers[..., 0], *between, after.numbers[..., 0]
 
 

@@ -20,7 +20,7 @@ from tiny import Clock, Masked, Sampler, fingerprint, replay_of, small_agent
 
 import softac
 from softac import SoftacError
-from softac.replay.sampling import gather, rows_at
+from softac.replay.sampling import Picks, assemble, rows_at
 
 
 class Scripted(gymnasium.Env):
@@ -83,7 +83,8 @@ def test_stored_transitions_are_those_of_a_plain_loop(mode, scripts, rows, n_ste
     assert ring.size >= (rows - history) // 2
 
     first = rows_at(np, ring.rows, ring.steps, np.arange(ring.size))
-    before, *between, after, _ = gather(np, agent.config, ring.rows, lanes, first, extends=True)
+    picks = Picks(first, extends=True, gamma=0.9, weight=None, shown=None)
+    before, *between, after, _ = assemble(np, agent.config, ring.rows, lanes, picks)
     starts = before.numbers[:, -1, 0].astype(int)
     assert len(set(starts)) == ring.size
     expected = [envs[start // 1_000].transition(start, n_step, history) for start in starts]

@@ -48,7 +48,12 @@ class Config:
     """The values written here are the `classic` preset. Other presets list what they change."""
 
     # The objective
-    gamma: float = setting(0.99, FRACTION, "Discount on future rewards.")
+    gamma: float | Auto = setting(
+        0.99,
+        FRACTION.or_word("auto"),
+        "Discount on future rewards; auto is 0.99, and rises to 0.995 after schedule_updates if "
+        "the time limit is 1,000 steps or more.",
+    )
     temperature: float | Auto = setting(
         "auto",
         NOT_NEGATIVE.or_word("auto"),

@@ -45,6 +45,7 @@ def refuse_idle(c: Config, changed: Iterable[str]) -> None:
     """Refuse any of the `changed` settings that the others leave with no effect."""
     fixed, prioritized = c.temperature != "auto", c.sampling == "prioritized"
     decays, alone = c.learning_rate_decay < 1, c.num_critics == 1
+    scheduled = decays or prioritized or c.gamma == "auto"
     late = (
         c.updates_from is not None and c.warmup_steps != "auto" and c.updates_from > c.warmup_steps
     )
@@ -64,7 +65,7 @@ def refuse_idle(c: Config, changed: Iterable[str]) -> None:
         "warmup_noise": (c.warmup_policy is not None, "warmup_policy"),
         "reward_scale": (c.normalize_rewards and not fixed, "normalize_rewards", "temperature"),
         "learning_rate_schedule": (not decays, "learning_rate_decay"),
-        "schedule_updates": (not (decays or prioritized), "learning_rate_decay", "sampling"),
+        "schedule_updates": (not scheduled, "learning_rate_decay", "sampling", "gamma"),
         "tau": (c.bootstrap == "joint", "bootstrap"),
         "bins": (c.critic != "categorical", "critic"),
         "quantiles": (c.critic != "quantile", "critic"),

@@ -29,6 +29,7 @@ _BATCH_NORMALISED: dict[str, Any] = {
 }
 _DEFAULT = Config(
     **_COOL,
+    gamma="auto",
     batch_size=128,
     learning_rate=1.5e-3,
     learning_rate_decay=0.2,
@@ -58,6 +59,7 @@ PRESETS = {
     "default": _DEFAULT,
     "parallel": replace(
         _DEFAULT,
+        gamma=0.99,
         num_envs=256,
         updates_per_step=1 / 32,
         batch_size=512,

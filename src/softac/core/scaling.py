@@ -101,7 +101,7 @@ class ReturnStatistics(Saved):
     SAVED = ("_largest", "_count", "_mean", "_squared_deviations")
 
     def __init__(self, gamma: float) -> None:
-        self._gamma = gamma
+        self.gamma = gamma
         self._open: dict[int, tuple[float, int]] = {}  # each env's return and steps so far
         self._largest = 0.0
         self._count = 0
@@ -110,7 +110,7 @@ class ReturnStatistics(Saved):
 
     def add(self, lane: int, reward: float) -> None:
         running, steps = self._open.get(lane, (0.0, 0))
-        running = self._gamma * running + reward
+        running = self.gamma * running + reward
         self._open[lane] = running, steps + 1
         self._largest = max(self._largest, abs(running))
         self._count += 1
@@ -120,7 +120,7 @@ class ReturnStatistics(Saved):
 
     def end_episode(self, lane: int, terminated: bool) -> None:
         running, steps = self._open.pop(lane, (0.0, 0))
-        share_seen = 1 - self._gamma**steps
+        share_seen = 1 - self.gamma**steps
         if not terminated and share_seen > 0:
             # Values bootstrap past a time limit, so they include what the limit cut off.
             self._largest = max(self._largest, abs(running) / share_seen)

@@ -15,10 +15,10 @@ AUDITED = 128  # steps in each chunk whose reward is compared with the env's own
 
 
 class Hindsight:
-    def __init__(self, goals: Goals, space: Observations, share: float, gamma: float) -> None:
+    def __init__(self, goals: Goals, space: Observations, share: float) -> None:
         self.share = share
         self.columns = 2 * goals.achieved.size
-        self._goals, self._gamma = goals, gamma
+        self._goals = goals
         self._achieved, self._desired = space.columns[goals.achieved], space.columns[goals.desired]
 
     def goals_in(self, numbers: HostArray) -> HostArray:
@@ -50,6 +50,7 @@ class Hindsight:
         batch: Batch,
         chosen: tuple[HostArray, ...],
         rows: HostArray,
+        gamma: float,
         origin: HostArray | None,
         rng: np.random.Generator,
     ) -> None:
@@ -69,7 +70,7 @@ class Hindsight:
         ended = ring.rows.terminated[rows]
         if self._goals.compute_terminated is not None:
             ended = ended | (self._ask(self._goals.compute_terminated, achieved, goal) > 0)
-        batch.discount[chosen] = self._gamma * ~ended
+        batch.discount[chosen] = gamma * ~ended
 
     def _ask(self, function: GoalFunction, achieved: HostArray, desired: HostArray) -> HostArray:
         """The env's answer for each pair. Few promise to take a batch, and some get it wrong."""

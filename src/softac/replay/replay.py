@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from softac.core.config import Config
+from softac.core.discount import gamma_for
 from softac.core.errors import SoftacError
 from softac.core.goals import Goals
 from softac.core.interface import Interface
@@ -27,7 +28,7 @@ class Replay:
         self._config, self._interface = config, interface
         space = interface.observations
         share = USUAL_HINDSIGHT if config.hindsight == "auto" else config.hindsight
-        self.hindsight = Hindsight(goals, space, share, config.gamma) if goals else None
+        self.hindsight = Hindsight(goals, space, share) if goals else None
         goal_columns = self.hindsight.columns if self.hindsight else 0
         self.ring = Ring(int(config.buffer_size), interface, config.num_envs, goal_columns)
         self.demonstrations: Ring | None = None
@@ -40,7 +41,16 @@ class Replay:
         if goals and goals.achieved.kind == "numbers":
             twins = space.columns[goals.achieved], space.columns[goals.desired]
         self.observations = ObservationStatistics(space.measured, twins) if standardises else None
-        self.returns = ReturnStatistics(config.gamma)
+        self.returns = ReturnStatistics(gamma_for(config))
+
+    @property
+    def gamma(self) -> float:
+        """Batches and the reward scale share it, so that values keep their size as it rises."""
+        return self.returns.gamma
+
+    @gamma.setter
+    def gamma(self, gamma: float) -> None:
+        self.returns.gamma = gamma
 
     def start(self, lane: int, observation: Observation) -> None:
         self.ring.start(lane, *self._stored(observation))
@@ -93,9 +103,9 @@ class Replay:
             weight = np.ones(ages.shape, np.float32)
         if shown and own < config.batch_size:
             any_ages = (shown.size * draws[:, own:]).astype(int)
-            shown_batch = self._batch(shown, _picks(shown, any_ages, False), rng)
-        picks = _picks(ring, ages, young(config, ages))._replace(weight=weight, shown=shown_batch)
-        return picks, ring.steps - 1 - ages
+            shown_batch = self._batch(shown, self._picks(shown, any_ages, False), rng)
+        picks = self._picks(ring, ages, young(config, ages))
+        return picks._replace(weight=weight, shown=shown_batch), ring.steps - 1 - ages
 
     def sample(self, rng: np.random.Generator, updates: int) -> tuple[Batch, HostArray]:
         """As `pick`, but with the batches made."""
@@ -105,7 +115,7 @@ class Replay:
     def blank(self, rng: np.random.Generator, updates: int) -> tuple[Batch, HostArray]:
         """Like `sample`, but with nothing in it."""
         ages = np.zeros((self._config.chunk_size, self._config.batch_size), int)
-        picks = _picks(self.ring, ages, False)
+        picks = self._picks(self.ring, ages, False)
         return assemble(np, self._config, self.ring.rows, self.ring.lanes, picks), ages
 
     def rings(self) -> dict[str, Ring]:
@@ -116,6 +126,7 @@ class Replay:
         """All but the rings' rows."""
         return {
             "rings": {name: ring.snapshot() for name, ring in self.rings().items()},
+            "gamma": self.gamma,
             "returns": self.returns.snapshot(),
             "observations": self.observations and self.observations.snapshot(),
             "priorities": self.priorities and self.priorities.snapshot(),
@@ -145,10 +156,16 @@ class Replay:
         self.returns.restore(snapshot["returns"] | ({} if same_run else {"open": []}))
         if self.observations:
             self.observations.restore(snapshot["observations"])
+        if same_run:
+            self.gamma = snapshot.get("gamma", self.gamma)
         if same_run and self.priorities:
             self.priorities.restore(snapshot["priorities"])
         if same_run and self.hindsight:
             self.hindsight.share = snapshot["hindsight"]
+
+    def _picks(self, ring: Ring, ages: HostArray, extends: HostArray | bool) -> Picks:
+        first = rows_at(np, ring.rows, ring.steps, ages)
+        return Picks(first, extends, self.gamma, np.ones(ages.shape, np.float32), None)
 
     def _batch(self, ring: Ring, picks: Picks, rng: np.random.Generator) -> Batch:
         hindsight, first = self.hindsight, picks.first
@@ -161,7 +178,7 @@ class Replay:
         picks = picks._replace(extends=picks.extends & ~chosen)
         batch = assemble(np, self._config, ring.rows, ring.lanes, picks)
         origin = self.observations.origin if self.observations else None
-        hindsight.relabel(ring, batch, np.nonzero(chosen), first[chosen], origin, rng)
+        hindsight.relabel(ring, batch, np.nonzero(chosen), first[chosen], self.gamma, origin, rng)
         return batch
 
     def _stored(self, observation: Observation) -> tuple[Observation, HostArray | None]:
@@ -170,8 +187,3 @@ class Replay:
         if self.observations:
             observation = Observation(self.observations.add(numbers), images)
         return observation, goals
-
-
-def _picks(ring: Ring, ages: HostArray, extends: HostArray | bool) -> Picks:
-    first = rows_at(np, ring.rows, ring.steps, ages)
-    return Picks(first, extends, np.ones(ages.shape, np.float32), None)

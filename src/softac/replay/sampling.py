@@ -12,13 +12,22 @@ class Picks(NamedTuple):
 
     first: Array  # the row in which each transition starts
     extends: Array  # whether it may span n steps
+    gamma: float
     weight: Array
     shown: Batch | None  # the rest of each batch, from demonstrations
 
 
 def assemble(xp: Namespace, config: Config, rows: Rows, lanes: int, picks: Picks) -> Batch:
-    batch = gather(xp, config, rows, lanes, picks.first, picks.extends)
-    batch = batch._replace(weight=picks.weight)
+    """The transitions that start in the picked rows: of n steps where they extend, or else one."""
+    reward, discount, last = fold_steps(xp, config, rows, lanes, picks)
+    batch = Batch(
+        observation=histories(xp, config, rows, lanes, picks.first),
+        action=xp.take(rows.action, picks.first, axis=0),
+        reward=reward,
+        discount=discount,
+        next_observation=histories(xp, config, rows, lanes, last),
+        weight=picks.weight,
+    )
     return batch if picks.shown is None else _joined(xp, batch, picks.shown)
 
 
@@ -52,21 +61,6 @@ def young(config: Config, ages: Array) -> Array:
     return True if config.n_step_window is None else ages < config.n_step_window
 
 
-def gather(
-    xp: Namespace, config: Config, rows: Rows, lanes: int, first: Array, extends: Array
-) -> Batch:
-    """The transitions that start in the rows `first`: of n steps where `extends`, or else one."""
-    reward, discount, last = fold_steps(xp, config, rows, lanes, first, extends)
-    return Batch(
-        observation=histories(xp, config, rows, lanes, first),
-        action=xp.take(rows.action, first, axis=0),
-        reward=reward,
-        discount=discount,
-        next_observation=histories(xp, config, rows, lanes, last),
-        weight=xp.ones_like(reward),
-    )
-
-
 def histories(xp: Namespace, config: Config, rows: Rows, lanes: int, row: Array) -> Observation:
     """Each row's latest observations. An episode's first also stands for the time before it."""
     frames = row[..., None]
@@ -78,20 +72,21 @@ def histories(xp: Namespace, config: Config, rows: Rows, lanes: int, row: Array)
 
 
 def fold_steps(
-    xp: Namespace, config: Config, rows: Rows, lanes: int, row: Array, extends: Array
+    xp: Namespace, config: Config, rows: Rows, lanes: int, picks: Picks
 ) -> tuple[Array, Array, Array]:
     """The discounted reward of up to n steps, the discount on what follows, and its row.
 
     A window stops at a row with no step: an episode's end, or the present. Only a termination
     zeroes the discount, so a time limit bootstraps.
     """
+    row = picks.first
     reward = xp.zeros(row.shape, dtype=xp.float32)
     discount = xp.ones(row.shape, dtype=xp.float32)
     going = xp.ones(row.shape, dtype=bool)
     for _ in range(config.n_step):
         reward = reward + going * discount * xp.take(rows.reward, row)
-        carried = discount * config.gamma * ~xp.take(rows.terminated, row)
+        carried = discount * picks.gamma * ~xp.take(rows.terminated, row)
         discount = xp.where(going, carried, discount)
         row = (row + lanes * going) % len(rows.reward)
-        going = going & extends & (xp.take(rows.number, row) > 0)
+        going = going & picks.extends & (xp.take(rows.number, row) > 0)
     return reward, discount, row

@@ -86,7 +86,7 @@ class Doctor:
             return None
         reward = self._experience.rewards.magnitude
         # A discrete choice can be worth many rewards, and its entropy target is a high one.
-        horizon = self._experience.horizon(self._config.gamma)
+        horizon = self._experience.horizon(self._replay.gamma)
         limits = [HOT] if self._trainer.interface.actions.box.size else []
         limits.append(max(HOT, horizon / 10))
         for kind, growth, limit in zip(_KINDS, logs - self._coolest, limits, strict=False):
@@ -121,7 +121,7 @@ class Doctor:
         )
 
     def _far_values(self, row: Row) -> str | None:
-        gamma, experience, value = self._config.gamma, self._experience, row["target_q"]
+        gamma, experience, value = self._replay.gamma, self._experience, row["target_q"]
         bonus = sum(
             row.get(f"{kind}temperature", 0) * max(abs(row.get(f"{kind}entropy", 0)), 1)
             for kind in _KINDS

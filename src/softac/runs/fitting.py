@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from softac.core.config import Config
+from softac.core.discount import gamma_for, gamma_rises
 from softac.core.errors import SoftacError
 from softac.core.interface import Interface
 from softac.replay.ring import row_bytes
@@ -32,6 +33,8 @@ def fit_config(config: Config, envs: Environments) -> Config:
         config = replace(config, precision=best_precision(config.device))
     if envs.time_limit is not None:
         config = replace(config, warmup_steps=warmup_for(config, envs.time_limit))
+        if not gamma_rises(config, envs.time_limit):
+            config = replace(config, gamma=gamma_for(config))
     size = row_bytes(envs.interface)
     least = config.num_envs * (config.history + 2)
     if config.buffer_size == "auto":

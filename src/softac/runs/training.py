@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from softac.core.config import Config
+from softac.core.discount import gamma_for, gamma_rises
 from softac.core.interface import Interface
 from softac.core.randomness import Purpose, generator
 from softac.core.saving import Saved, Snapshot
@@ -28,7 +29,7 @@ MOST_IN_FLIGHT = 2  # one running and one queued, so that the learner is never i
 
 
 class Trainer(Saved):
-    SAVED = ("_warm", "_updates_from", "_updates_before")
+    SAVED = ("_warm", "_updates_from", "_updates_before", "_gamma_held_until")
 
     def __init__(
         self, config: Config, interface: Interface, collector: Collector, pipeline: Pipeline
@@ -41,6 +42,7 @@ class Trainer(Saved):
         self._warm = False
         self._updates_from: int | None = None
         self._updates_before = 0  # made on an earlier schedule
+        self._gamma_held_until = 0  # the latest update at which it could not rise
         if config.realtime:
             pipeline.compile(self.next_chunk(self._replay.blank)[0])
 
@@ -91,6 +93,9 @@ class Trainer(Saved):
         """With the standardiser for raw observations, and the steps that were sampled."""
         config, updates = self.config, self.pipeline.updates_launched
         rng = generator(config.seed, Purpose.CHUNK, updates // config.chunk_size)
+        if not gamma_rises(config, self.collector.time_limit):
+            self._gamma_held_until = updates
+        self._replay.gamma = gamma_for(config, updates, self._gamma_held_until)
         batches, steps = sample(rng, updates)
         noise = draw_noise(rng, config, self.interface)
         for_raw, for_stored = self._replay.standardisers()
@@ -115,7 +120,7 @@ class Trainer(Saved):
         return super().snapshot() | {"acting": acting}
 
     def restore(self, snapshot: Snapshot) -> None:
-        super().restore(snapshot)
+        super().restore({"gamma_held_until": self.pipeline.updates} | snapshot)
         if acting := snapshot["acting"]:
             standardiser = acting["standardiser"] and Standardiser(*acting["standardiser"])
             self.acting = replace(self.pipeline.actor, **acting | {"standardiser": standardiser})
