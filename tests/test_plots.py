@@ -5,11 +5,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
+from using import invoke
 
 import softac
 from softac import SoftacError
-from softac.cli.main import main
 from softac.core.presets import make_config
 from softac.experiments.curves import curves_of, find_runs, read_trace
 from softac.experiments.plots import plot
@@ -80,6 +79,20 @@ def test_labels_name_only_what_differs_within_an_env(tmp_path):
     assert labels == ["classic, gamma=0.9", "default, batch_size=32", "default, batch_size=128"]
 
 
+@pytest.mark.parametrize(
+    ("settings", "label"),
+    [
+        ({"gamma": 0.9}, "default, gamma=0.9"),
+        ({"temperature": 0.5}, "default, temperature=0.5"),
+        ({"gamma": 0.99, "warmup_steps": 1_000}, "default"),
+    ],
+)
+def test_a_value_given_in_place_of_auto_is_named_and_a_fitted_one_is_not(settings, label, tmp_path):
+    write_run(tmp_path, [1], **settings)
+    write_run(tmp_path, [1], preset="simba")
+    assert [curve.label for curve in curves(tmp_path)] == [label, "simba"]
+
+
 def test_the_command_draws_labels_as_text_and_leaves_out_what_it_cannot_read(tmp_path):
     for price in ("$\\frac$", "_$5"):
         write_run(tmp_path, [1, 2], "$x^$", env_kwargs={"price": price})
@@ -87,7 +100,7 @@ def test_the_command_draws_labels_as_text_and_leaves_out_what_it_cannot_read(tmp
     write_run(tmp_path, [])
     (write_run(tmp_path, [1]) / "config.json").write_text("{")
     out = tmp_path / "new" / "curves.svg"
-    result = CliRunner().invoke(main, ["plot", str(tmp_path), "--out", str(out), "--x", "seconds"])
+    result = invoke("plot", tmp_path, "--out", out, "--x", "seconds")
     assert result.exit_code == 0
     assert "no episode_return yet" in result.stderr
     assert "config.json" in result.stderr

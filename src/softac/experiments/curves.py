@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softac.core.config import INCIDENTAL, SETTINGS, Config
+from softac.core.discount import gamma_for
 from softac.core.errors import SoftacError
 from softac.core.presets import PRESETS
 from softac.core.types import HostArray
@@ -19,6 +20,7 @@ from softac.experiments.summaries import interval, resampled
 from softac.runs.metrics import FILE, read_rows
 
 POOLED = ("seed", *INCIDENTAL)  # runs that differ only in these are samples of one curve
+FITTED = ("device", "precision", "buffer_size", "warmup_steps")  # to the env and the machine
 MOST_POINTS = 200  # of a curve; more are averaged, since no page could show them
 
 
@@ -94,11 +96,8 @@ def _telling_settings(traces: list[Trace]) -> dict[str, list[str]]:
     for peers in _grouped(traces, lambda trace: trace.env).values():
         differing = _differing(peers)
         for preset, group in _grouped(peers, lambda trace: trace.preset).items():
-            usual = {name: _as_text(value) for name, value in _preset_values(preset).items()}
             telling[preset] |= _differing(group) | {
-                name
-                for name in differing
-                if usual.get(name) not in ("auto", group[0].settings[name])
+                name for name in differing if not _is_usual(preset, name, group[0].settings[name])
             }
     return {preset: [n for n in SETTINGS if n in names] for preset, names in telling.items()}
 
@@ -114,8 +113,14 @@ def _grouped[Key](traces: list[Trace], key: Callable[[Trace], Key]) -> dict[Key,
     return groups
 
 
-def _preset_values(preset: str) -> dict[str, Any]:
-    return vars(PRESETS[preset]) if preset in PRESETS else {}
+def _is_usual(preset: str, name: str, value: str) -> bool:
+    """Whether the preset gives that value, or can have been fitted to it."""
+    if preset not in PRESETS:
+        return False
+    usual = _as_text(getattr(PRESETS[preset], name))
+    if usual == "auto" and name == "gamma":
+        return value in (usual, _as_text(gamma_for(PRESETS[preset])))
+    return value == usual or (usual == "auto" and name in FITTED)
 
 
 def _as_text(value: Any) -> str:
