@@ -1,4 +1,4 @@
-"""A task that is learned in a moment, for sweeps and studies; and ways to drive the command."""
+"""A task that is learned in a moment, for sweeps and studies; and the command as a process."""
 
 import os
 import subprocess
@@ -9,10 +9,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import psutil
-from click.testing import CliRunner
 from gymnasium.spaces import Box
-
-from softac.cli.main import main
 
 ENV = f"{__file__}:Aim"
 CONFIG = """
@@ -76,10 +73,6 @@ def command(*arguments, first="pass"):
     """`first` is a statement to run before softac is imported."""
     program = f"{first}; from softac.cli.main import main; main()"
     return [sys.executable, "-c", program, *map(str, arguments)]
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def wait_until(condition, process=None):

@@ -1,11 +1,10 @@
 """Whole agents on envs whose values are known."""
 
-import csv
-
 import numpy as np
 import pytest
 from scipy import integrate
 from tiny import Clock, featureless, small_agent
+from using import metrics
 
 ACTIONS = np.linspace(-0.9, 0.9, 7)[:, None]
 
@@ -63,6 +62,6 @@ def test_entropy_converges_to_its_target(preset, start, tmp_path):
     env = featureless(reward=lambda t, action: -(float(action[0] - 0.3) ** 2))
     settings = {"initial_temperature": start, "target_entropy": -1.0, "gamma": 0.9}
     small_agent(env, preset=preset, run_dir=tmp_path, updates_per_step=4, **settings).learn(16_000)
-    rows = list(csv.DictReader((tmp_path / "metrics.csv").read_text().splitlines()))
+    rows = metrics(tmp_path)
     assert abs(float(rows[0]["entropy"]) + 1) > 0.15
     np.testing.assert_allclose([float(row["entropy"]) for row in rows[-3:]], -1, atol=0.1)

@@ -1,9 +1,8 @@
 """Every preset, and parts drawn at random, train with finite losses or are refused clearly."""
 
-import csv
-
 import numpy as np
 import pytest
+from using import metrics
 
 import softac
 from softac import SoftacError
@@ -34,7 +33,7 @@ def trains(folder, preset, **settings):
     agent = softac.SAC("Pendulum-v1", preset=preset, run_dir=folder, **settings)
     untrained = agent.policy.act([1, 0, 0])
     action = agent.learn(80).policy.act([1, 0, 0])
-    (row,) = csv.DictReader((folder / "metrics.csv").read_text().splitlines())
+    (row,) = metrics(folder)
     assert np.isfinite(
         [float(row[name]) for name in ("critic_loss", "actor_loss", "entropy")]
     ).all()

@@ -7,16 +7,11 @@ from unittest.mock import Mock
 
 import pytest
 import tiny
-from click.testing import CliRunner
+from using import invoke
 
-from softac.cli.main import main
 from softac.core.config import SETTINGS
 from softac.core.presets import PRESETS
 from softac.runs import evaluation
-
-
-def softac(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_one_command_solves_pendulum(tmp_path):
@@ -28,9 +23,9 @@ def test_one_command_solves_pendulum(tmp_path):
         done.stderr.splitlines()[-1],
     )
     folder = tmp_path / run.removeprefix("Run: ")
-    assert softac("eval", folder).stdout.strip() == evaluation
+    assert invoke("eval", folder).stdout.strip() == evaluation
 
-    result = json.loads(softac("eval", folder, "--best", "--episodes", 100, "--json").stdout)
+    result = json.loads(invoke("eval", folder, "--best", "--episodes", 100, "--json").stdout)
     assert (sorted(result), len(result["returns"])) == (["mean", "returns", "std"], 100)
     assert result["mean"] > -200
 
@@ -41,7 +36,7 @@ def test_the_last_policy_is_evaluated_once(tmp_path, monkeypatch, eval_every):
     for module in ("softac.sac", "softac.runs.recorder"):
         monkeypatch.setattr(f"{module}.evaluate", evaluate)
     flags = "--steps", 20, "--eval-every", eval_every, "--run-dir", tmp_path
-    assert "over 10 episodes" in softac("train", "Pendulum-v1", *flags).stdout
+    assert "over 10 episodes" in invoke("train", "Pendulum-v1", *flags).stdout
     assert evaluate.call_count == 1
 
 
@@ -56,7 +51,7 @@ def test_a_terminal_gets_a_bar(monkeypatch):
 def test_flags_reach_the_config(tmp_path):
     flags = "--preset classic --seed 2 --buffer-size 1e4 --warmup-steps 1_000 --actor-layers 8,9"
     flags += " --critic-layers 7 --normalize-rewards --no-progress --action-bounds -1,1.5"
-    result = softac("train", "Pendulum-v1", "--steps", "1e1", "--run-dir", tmp_path, *flags.split())
+    result = invoke("train", "Pendulum-v1", "--steps", "1e1", "--run-dir", tmp_path, *flags.split())
     config = json.loads((tmp_path / "config.json").read_text())
     expected = {
         "seed": 2,
@@ -96,22 +91,22 @@ def test_help_lists_every_setting_and_imports_no_jax():
 )
 def test_a_refusal_is_one_message_and_exit_code_2(arguments, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = softac(*arguments.split())
+    result = invoke(*arguments.split())
     assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert message in result.stderr
 
 
 def test_presets_lists_them_and_prints_one_in_full():
-    assert [line.split()[0] for line in softac("presets").stdout.splitlines()] == list(PRESETS)
-    lines = [line.split() for line in softac("presets", "tqc").stdout.splitlines()[2:]]
+    assert [line.split()[0] for line in invoke("presets").stdout.splitlines()] == list(PRESETS)
+    lines = [line.split() for line in invoke("presets", "tqc").stdout.splitlines()[2:]]
     assert [line[0] for line in lines] == list(SETTINGS)
     assert ["num_critics", "5", "(classic:", "2)"] in lines
 
 
 def test_eval_never_runs_code_that_a_file_names(tmp_path):
     env = f"{tiny.__file__}:Clock"
-    assert softac("train", env, "--steps", 10, "--run-dir", tmp_path).exit_code == 0
-    refused = softac("eval", tmp_path)
+    assert invoke("train", env, "--steps", 10, "--run-dir", tmp_path).exit_code == 0
+    refused = invoke("eval", tmp_path)
     assert (refused.exit_code, "--env" in refused.stderr) == (2, True)
-    assert json.loads(softac("eval", tmp_path, "--env", env, "--json").stdout)["mean"] == 5
-    assert softac("eval", tmp_path, "--env", "Pendulum-v1").exit_code == 2
+    assert json.loads(invoke("eval", tmp_path, "--env", env, "--json").stdout)["mean"] == 5
+    assert invoke("eval", tmp_path, "--env", "Pendulum-v1").exit_code == 2

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import tiny
 import tomli_w
-from aiming import invoke
+from using import invoke
 
 from softac.core.config_file import over_file, spelled_for_toml
 from softac.core.presets import PRESETS, make_config

@@ -1,6 +1,5 @@
 """Discrete, masked and hybrid actions: the candidates against exact sums, and what is learned."""
 
-import csv
 import itertools
 
 import jax
@@ -11,6 +10,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from scipy.special import softmax
 from scipy.stats import norm
 from tiny import Clock, Masked, Sampler, featureless, interface_of, small_agent
+from using import metrics
 
 import softac
 from softac import SoftacError
@@ -151,7 +151,7 @@ def test_a_hybrid_action_learns_an_amount_for_each_option_with_two_temperatures(
     policy = small_agent(env, gamma=0, run_dir=tmp_path).learn(3_000).policy
     np.testing.assert_array_equal(policy.act([1, 2])["gear"], [1, 2])
     np.testing.assert_allclose(policy.act([1, 2])["throttle"], [60, 20], atol=6)
-    *_, row = csv.DictReader((tmp_path / "metrics.csv").read_text().splitlines())
+    *_, row = metrics(tmp_path)
     assert float(row["temperature"]) != float(row["discrete_temperature"])
 
 

@@ -9,9 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
-
-from softac.cli.main import main
+from using import invoke
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -59,7 +57,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         if language == "python":
             exec(compile(text, page.name, "exec"), variables)
         elif text.startswith("softac "):
-            result = CliRunner().invoke(main, shlex.split(text)[1:], catch_exceptions=False)
+            result = invoke(*shlex.split(text)[1:])
             assert result.exit_code == 0, f"{text}\n{result.output}"
         elif not file:
             assert language == "sh"

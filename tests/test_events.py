@@ -1,6 +1,5 @@
 """What TensorBoard's own readers make of a run folder, and the success rates in it."""
 
-import csv
 import shutil
 import threading
 
@@ -12,6 +11,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from tensorboard.backend.event_processing import plugin_event_accumulator
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tiny import Clock, small_agent
+from using import metrics
 
 import softac
 
@@ -27,7 +27,7 @@ def curve(folder, tag):
 
 
 def column(folder, name):
-    rows = csv.DictReader((folder / "metrics.csv").read_text().splitlines())
+    rows = metrics(folder)
     return [(int(row["steps"]), float(np.float32(row[name]))) for row in rows if row[name]]
 
 

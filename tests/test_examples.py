@@ -2,12 +2,11 @@ import numpy as np
 import own_trunk
 import pytest
 import several_modes as modes
-from click.testing import CliRunner
 from tiny import small_agent
+from using import invoke
 
 import softac
 from softac import SoftacError
-from softac.cli.main import main
 
 
 def test_a_mixture_keeps_two_equally_good_actions_and_one_gaussian_does_not():
@@ -49,4 +48,4 @@ def test_the_command_takes_a_trunk_from_a_file(tmp_path):
         ["eval", folder, *trunk],
         ["eval", folder],
     ]
-    assert [CliRunner().invoke(main, command).exit_code for command in commands] == [0, 0, 2]
+    assert [invoke(*command).exit_code for command in commands] == [0, 0, 2]

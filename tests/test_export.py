@@ -12,15 +12,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from click.testing import CliRunner
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from own_trunk import __file__ as OWN_TRUNK
 from own_trunk import gated
-from test_acting import ACTIONS, CASES, SENSORS, flat, observe, random_policy, value_of
+from policies import ACTIONS, CASES, SENSORS, flat, observe, random_policy, value_of
+from using import invoke
 
 import softac
 from softac import SoftacError
-from softac.cli.export import export_command
 from softac.deploy.actor import EnvName
 from softac.deploy.export import c_file, onnx_model, program
 from softac.deploy.recording.graph import ELEMENTWISE
@@ -293,9 +292,8 @@ def test_the_command_takes_the_best_policy_with_its_trunk(tmp_path):
     random_policy(SENSORS, ACTIONS).save(tmp_path / "latest.safetensors")
 
     def run(name, *options):
-        arguments = [str(tmp_path), str(tmp_path / name), "--best", "--trunk", f"{OWN_TRUNK}:gated"]
-        result = CliRunner().invoke(export_command, [*arguments, *options], catch_exceptions=False)
-        assert result.exit_code == 0
+        flags = "--best", "--trunk", f"{OWN_TRUNK}:gated", *options
+        assert invoke("export", tmp_path, tmp_path / name, *flags).exit_code == 0
         return tmp_path / name
 
     (seen,), action = observe(best, SENSORS, 1), np.empty(3, np.float32)

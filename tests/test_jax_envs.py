@@ -1,6 +1,5 @@
 """JAX envs, and the compiled loop that steps them."""
 
-import csv
 import re
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
 from resumable import digest
 from tiny import recorded
+from using import metrics
 
 import softac
 from softac import SoftacError
@@ -157,7 +157,7 @@ def test_seeds_train_together(tmp_path):
     settings = SETTINGS | {"steps": 90, "seeds": [0, 1], "log_every": 30}
     sweep = softac.sweep(f"{pure.__file__}:walk", together=True, run_dir=tmp_path, **settings)
     assert not sweep.failures
-    assert len(list(csv.DictReader((tmp_path / "seed_1/metrics.csv").open()))) == 3
+    assert len(metrics(tmp_path / "seed_1")) == 3
     assert not (tmp_path / "seed_1/output.log").read_text()
     alone = softac.SAC(pure.walk, seed=1, **SETTINGS).learn(90)
     assert_same_replay(softac.SAC.load(tmp_path / "seed_1", pure.walk), alone, 1e-4)

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -47,14 +45,6 @@ def test_a_policy_is_a_snapshot():
     before = policy.act(OBSERVATIONS)
     assert not np.array_equal(agent.learn(200).policy.act(OBSERVATIONS), before)
     np.testing.assert_array_equal(policy.act(OBSERVATIONS), before)
-
-
-def test_acting_imports_neither_jax_nor_gymnasium(saved):
-    program = (
-        "import sys, softac; softac.load_policy(sys.argv[1]).act([0, 0, 0]);"
-        "print({'jax', 'gymnasium'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program, saved]).strip() == b"set()"
 
 
 def test_a_policy_of_format_version_1_still_opens():

@@ -1,6 +1,5 @@
 """A run that is saved and loaded goes on as if it never had been."""
 
-import csv
 import json
 import os
 import shutil
@@ -17,6 +16,7 @@ from gymnasium.spaces import Box, Dict
 from own_trunk import gated
 from resumable import FIRST, RUNS, SECOND, digest
 from tiny import Clock, Sampler, fingerprint, replay_of, small_agent
+from using import contents, metrics
 
 import softac
 from softac import SoftacError
@@ -25,13 +25,8 @@ STORED = Path(__file__).parent / "stored"
 pytestmark = pytest.mark.filterwarnings("error:The resume is approximate")
 
 
-def metrics(folder):
-    rows = csv.DictReader((folder / "metrics.csv").read_text().splitlines())
-    return [row | {"seconds": None} for row in rows]
-
-
-def contents(folder):
-    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+def untimed_metrics(folder):
+    return [row | {"seconds": None} for row in metrics(folder)]
 
 
 @pytest.mark.parametrize("names", [list(RUNS)[::2], list(RUNS)[1::2]], ids=["even", "odd"])
@@ -140,7 +135,7 @@ def test_a_signal_saves_first_and_the_run_goes_on_exactly(number, error, tmp_pat
     assert agent.steps == 173
     whole = small_agent(Signalling, run_dir=tmp_path / "b", **run).learn(300)
     assert digest(agent.learn_until()) == digest(whole)
-    assert metrics(tmp_path / "a") == metrics(tmp_path / "b")
+    assert untimed_metrics(tmp_path / "a") == untimed_metrics(tmp_path / "b")
 
 
 def test_an_error_in_the_env_saves_first(tmp_path):
@@ -161,7 +156,7 @@ def test_after_a_kill_no_row_of_the_metrics_is_lost_or_repeated(tmp_path):
     with (tmp_path / "killed" / "metrics.csv").open("a") as file:
         file.write("30")  # half a row
     assert softac.SAC.load(tmp_path / "killed").learn_until().steps == 300
-    assert metrics(tmp_path / "killed") == metrics(tmp_path / "whole")
+    assert untimed_metrics(tmp_path / "killed") == untimed_metrics(tmp_path / "whole")
 
 
 def test_checkpoints_are_periodic(tmp_path, monkeypatch):

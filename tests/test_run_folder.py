@@ -1,20 +1,12 @@
-import csv
 import json
 
 import numpy as np
 import pytest
 from tiny import Clock, fingerprint, small_agent
+from using import contents, metrics
 
 import softac
 from softac import SoftacError
-
-
-def metrics(folder):
-    return list(csv.DictReader((folder / "metrics.csv").read_text().splitlines()))
-
-
-def contents(folder):
-    return {file.name: file.is_file() and file.read_bytes() for file in folder.iterdir()}
 
 
 def test_without_a_run_dir_nothing_is_written_or_printed(tmp_path, monkeypatch, capfd):
@@ -26,7 +18,8 @@ def test_without_a_run_dir_nothing_is_written_or_printed(tmp_path, monkeypatch, 
 def test_a_run_folder_holds_the_run(tmp_path):
     agent = small_agent(run_dir=tmp_path, log_every=200, eval_every=300, eval_episodes=2).learn(650)
     names = "best.safetensors checkpoint config.json latest.safetensors metrics.csv versions.json"
-    assert set(contents(tmp_path)) == {*names.split(), "events.out.tfevents.softac.00000000"}
+    names += " events.out.tfevents.softac.00000000"
+    assert {path.name for path in tmp_path.iterdir()} == set(names.split())
     assert json.loads((tmp_path / "versions.json").read_text())["numpy"] == np.__version__
     assert softac.load_policy(tmp_path).act([1, 0, 0]) == agent.policy.act([1, 0, 0])
 

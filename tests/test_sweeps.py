@@ -1,4 +1,3 @@
-import csv
 import json
 import subprocess
 import sys
@@ -8,7 +7,7 @@ import numpy as np
 import psutil
 import pytest
 import scipy.stats
-from aiming import invoke
+from using import invoke, read_csv
 
 import softac
 from softac.experiments.basis import Basis
@@ -18,11 +17,6 @@ from softac.experiments.summaries import summarise
 from softac.experiments.tables import write_csv
 
 needs_pinning = pytest.mark.skipif(sys.platform != "linux", reason="needs pinning")
-
-
-def read_csv(path):
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
 
 
 @needs_pinning

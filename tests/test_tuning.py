@@ -3,7 +3,7 @@ from concurrent.futures import Future
 
 import aiming
 import pytest
-from aiming import invoke
+from using import invoke
 
 import softac
 from softac.core.config_file import over_file

@@ -8,10 +8,9 @@ from ctypes.util import find_library
 import imageio.v2 as imageio
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from tiny import Clock, small_agent
+from using import invoke
 
-from softac.cli.main import main
 from softac.runs import rendering
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="others always have a screen")
@@ -43,7 +42,7 @@ def evaluate(tmp_path, monkeypatch):
 
     def run(env, *flags):
         where = f"{__file__}:{env}"
-        return CliRunner().invoke(main, ["eval", "policy", "--env", where, "--episodes=2", *flags])
+        return invoke("eval", "policy", "--env", where, "--episodes=2", *flags)
 
     return run
 
