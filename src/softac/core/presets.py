@@ -78,7 +78,8 @@ PRESETS = {
         temperature=1.0,
         reward_scale=5.0,
         weight_init="xavier",
-        warmup_steps=1_000,
+        warmup_steps=10_000,
+        updates_from=1_000,
     ),
     "softlearning": Config(
         actor_reduction="mean",
