@@ -1,8 +1,12 @@
 """Evaluation, and who owns which env."""
 
+import gc
+import weakref
+
 import gymnasium
 import numpy as np
 import pytest
+import resumable
 from tiny import Clock, small_agent
 
 from softac import SoftacError
@@ -108,3 +112,18 @@ def test_progress_names_the_device_and_survives_an_overshoot(terminal, capsys, m
     shown = capsys.readouterr().err
     assert shown.startswith("Training on cpu in")
     assert "10/10 steps" in shown
+
+
+@pytest.mark.parametrize(
+    "name", ["default", "parallel", "drq", "vector", "workers", "goals", "demonstrations"]
+)
+def test_a_dropped_agent_frees_its_memory_at_once(name, request):
+    """Arrays do not prompt Python's collector, so a loop over seeds could pile up replays."""
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    with resumable.start(name) as agent:
+        agent.learn(resumable.FIRST).evaluate(1)
+    run = agent._run
+    parts = [weakref.ref(part) for part in (run.replay.ring, run.pipeline, run.driver)]
+    del agent, run
+    assert [part() for part in parts] == [None] * 3

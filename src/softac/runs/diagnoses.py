@@ -36,7 +36,8 @@ class Doctor:
         self._trainer, self._config = trainer, trainer.config
         self._replay = trainer.collector.replay
         self._experience = Experience()
-        self._checks = [self._no_signal, self._runaway, self._pinned, self._far_values]
+        # Not bound: that cycle would keep a dropped agent's replay in memory.
+        self._checks = [Doctor._no_signal, Doctor._runaway, Doctor._pinned, Doctor._far_values]
         self._rows: deque[Row] = deque(maxlen=LASTING)  # at the latest checks
         self._coolest = np.array(math.log(self._config.initial_temperature))
         self._largest_bonus = 0.0  # for a step's entropy, in the env's units
@@ -51,7 +52,7 @@ class Doctor:
         for name, ring in self._replay.rings().items():
             self._experience.take_in(name, ring)
         for check in list(self._checks):
-            if diagnosis := check(row):
+            if diagnosis := check(self, row):
                 self._checks.remove(check)
                 # No line of code is to blame, so none is shown.
                 text = f"At step {row['steps']:,}, {diagnosis}"
