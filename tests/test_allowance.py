@@ -1,15 +1,16 @@
 """Limits as Linux shows them (its admin guide, cgroup-v2 and cgroup-v1), in a folder of our own."""
 
-import jax
+import aiming
 import psutil
+import pure
 import pytest
 from tiny import flat
 
 import softac
 from softac.core import allowance
+from softac.experiments.cores import _in_order_of_choice
 from softac.experiments.processes import LocalWorkers
 from softac.replay.ring import row_bytes
-from softac.runs.hardware import spare_bytes
 
 UNLIMITED = 9223372036854771712
 # A process's groups, and files that hold it to 50 MB and one and a half cores.
@@ -80,7 +81,6 @@ def test_without_limits_the_machine_is_allowed(confine, system):
 
 def test_a_replay_that_a_container_cannot_hold_is_refused(confine):
     confine("0::/", {"memory.max": 500_000_000})
-    assert spare_bytes(jax.devices("cpu")[0], on_host=100_000_000) == 400_000_000
     with pytest.raises(softac.SoftacError, match=r"0\.5 GB.* Lower buffer_size"):
         softac.SAC("Pendulum-v1", buffer_size=20_000_000)
 
@@ -91,7 +91,38 @@ def test_the_default_replay_leaves_half_of_a_containers_memory(confine):
         assert agent.config.buffer_size * row_bytes(flat(3, 1)) == pytest.approx(1e7, abs=100)
 
 
+def test_the_default_replay_fits_twice_where_a_compiled_loop_holds_a_copy(confine):
+    confine("0::/", {"memory.max": 18_000_000})
+    with softac.SAC(pure.walk(), device="cpu", **pure.TINY) as agent:
+        rows = agent.config.buffer_size
+    assert rows * row_bytes(flat(2, 1)) == pytest.approx(8e6, abs=100)
+    with pytest.raises(softac.SoftacError, match="on the device 'cpu'"):
+        softac.SAC(pure.walk(), device="cpu", buffer_size=rows + 1, **pure.TINY)
+
+
 def test_a_sweep_starts_no_more_workers_than_the_quota_can_run(confine, monkeypatch):
     monkeypatch.setattr("softac.experiments.processes.usable_cores", lambda: list(range(64)))
     confine("0::/", {"cpu.max": "300000 100000"})
     assert [LocalWorkers(asked, runs=10).size for asked in (None, 5)] == [3, 5]
+
+
+def test_containers_that_share_cores_spread_over_the_idle_ones(confine, monkeypatch):
+    monkeypatch.setattr(psutil, "cpu_percent", lambda **_: [100, 0, 95, 3, 0])
+    confine(*FREE["v2"])
+    assert _in_order_of_choice([0, 1, 2, 3]) == [0, 1, 2, 3]
+    confine(*CONFINED["docker"])
+    assert {_in_order_of_choice([0, 1, 2, 3])[0] for _ in range(100)} == {1, 3}
+
+
+@pytest.mark.parametrize(("replays", "at_a_time"), [(0.5, 1), (1.9, 1), (2, 2)])
+def test_a_sweeps_runs_wait_until_their_replays_fit(
+    confine, monkeypatch, tmp_path, recwarn, replays, at_a_time
+):
+    monkeypatch.setattr("softac.experiments.processes.usable_cores", lambda: [0, 1])
+    filled = 400 * row_bytes(flat(1, 1))  # the steps, which are fewer than the rows
+    confine("0::/", {"memory.max": int(2 * replays * filled)})
+    config, visits = aiming.write_config(tmp_path)
+    sweep = softac.sweep(aiming.ENV, config=config, seeds=[0, 1], run_dir=tmp_path / "sweep")
+    assert not sweep.failures
+    assert len({pid for pid, *_ in aiming.visitors(visits)}) == at_a_time
+    assert sum("Fewer runs" in str(warning.message) for warning in recwarn) == 2 - at_a_time

@@ -15,6 +15,11 @@ def allowed_bytes() -> int:
     return min([psutil.virtual_memory().total, *(limit for group in groups for limit in group)])
 
 
+def replay_allowance() -> int:
+    """What replays may take unless the user says otherwise. The rest is for JAX and the envs."""
+    return allowed_bytes() // 2
+
+
 def allowed_cores(visible: int) -> int:
     """A quota is so much processor time in each period, and hides none of the machine's cores."""
     groups = _settings("cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")

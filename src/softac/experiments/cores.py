@@ -3,11 +3,14 @@
 import itertools
 import os
 import platform
+import random
 from contextlib import suppress
 
 import filelock
 import platformdirs
 import psutil
+
+from softac.core.allowance import allowed_cores
 
 _CAN_PIN = hasattr(psutil.Process, "cpu_affinity")  # macOS cannot
 
@@ -23,12 +26,21 @@ def pin_to_a_core() -> filelock.BaseFileLock | None:
     """
     if not _CAN_PIN:
         return None
-    cores = usable_cores()
+    cores = _in_order_of_choice(usable_cores())
     core, claim = cores[os.getpid() % len(cores)], None
     with suppress(OSError):  # with nowhere to write, two workers may have to share
         core, claim = _claim(cores)
     psutil.Process().cpu_affinity([core])
     return claim
+
+
+def _in_order_of_choice(cores: list[int]) -> list[int]:
+    """Under a quota, other containers use these cores too, and their locks cannot be seen."""
+    if allowed_cores(len(cores)) == len(cores):
+        return cores
+    loads = psutil.cpu_percent(interval=0.1, percpu=True)
+    busy = {core for core, percent in enumerate(loads) if percent > 50}
+    return sorted(cores, key=lambda core: (core in busy, random.random()))
 
 
 def _claim(cores: list[int]) -> tuple[int, filelock.BaseFileLock]:

@@ -61,6 +61,8 @@ class Outcome:
     error: str | None = None
     refused: bool = False  # by softac, and not through a fault in the env
     died: bool = False  # the process did
+    rows: int = 0  # of the replay, in a job that was only started;
+    row_bytes: int = 0  # and the size of each
 
     def __str__(self) -> str:
         return f"failed. {self.error}" if self.score is None else f"return {self.score:.6g}"

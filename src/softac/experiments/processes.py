@@ -16,6 +16,7 @@ from softac.core.allowance import allowed_cores
 from softac.core.errors import SoftacError
 from softac.experiments.cores import usable_cores
 from softac.experiments.jobs import Job, Outcome
+from softac.experiments.memory import SharedMemory
 
 SECONDS_TO_SAVE = 30
 
@@ -96,6 +97,7 @@ class LocalWorkers:
         self.size = min(size or allowed_cores(len(usable_cores())), runs)
         self._workers: Sequence[Worker] = ()
         self._idle: LifoQueue[Worker] = LifoQueue()
+        self._memory = SharedMemory(self._run) if size is None and self.size > 1 else None
 
     def start(self) -> None:
         """All at once, so that they load JAX side by side."""
@@ -104,11 +106,12 @@ class LocalWorkers:
             self._idle.put(worker)
 
     def run(self, job: Job, folder: Path | None) -> Outcome:
-        worker = self._idle.get()
-        try:
-            return worker.run(job, registered_spec(job), folder)
-        finally:
-            self._idle.put(worker)
+        if self._memory is None:
+            return self._run(job, folder)
+        if folder is None:
+            return self._memory.probe(job)
+        with self._memory.room_for(job):
+            return self._run(job, folder)
 
     def interrupt(self) -> None:
         for worker in self._workers:
@@ -119,3 +122,10 @@ class LocalWorkers:
     def close(self) -> None:
         for worker in self._workers:
             worker.close()
+
+    def _run(self, job: Job, folder: Path | None = None) -> Outcome:
+        worker = self._idle.get()
+        try:
+            return worker.run(job, registered_spec(job), folder)
+        finally:
+            self._idle.put(worker)

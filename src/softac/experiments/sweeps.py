@@ -70,7 +70,7 @@ def sweep(
         grid: Values for each setting to vary, such as `{"gamma": [0.98, 0.99]}`.
         run_dir: By default a folder in `runs/`, whose name follows from the other arguments.
         ray: The address of a Ray cluster, to use in place of this machine.
-        workers: Runs at a time; by default one for each core.
+        workers: Runs at a time; by default one for each core, as far as memory allows.
         together: Train each point's seeds in one compiled loop, which needs a JAX env.
         config: A config file. `settings` and `grid` override it.
         demonstrations: An .npz file or a local Minari id, for every run.
@@ -87,7 +87,7 @@ def sweep(
             by_env = {as_text(point.job.settings.get("env_kwargs")): point.job for point in points}
             runner.require_any_to_start(replace(job, together=together) for job in by_env.values())
         with home.held():
-            basis.say(f"Sweeping in {home.path}, {runner.size} at a time")
+            basis.say(f"Sweeping in {home.path}, up to {runner.size} at a time")
             if together:
                 _train_together(runner, points, basis.seeds)
             return run_points(runner, points, basis.seeds, home.path, basis.say)

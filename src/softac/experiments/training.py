@@ -40,7 +40,8 @@ def carry_out(order: bytes) -> Outcome:
         with tempfile.TemporaryDirectory() as scratch, _new_agent(job, Path(scratch)) as agent:
             if job.together:
                 rollers_of([agent._run])
-        return Outcome()
+            ring = agent._run.replay.ring
+            return Outcome(rows=ring.capacity, row_bytes=ring.row_bytes)
     except SoftacError as error:
         return Outcome(error=str(error), refused=True)
     except Exception as error:

@@ -90,7 +90,7 @@ def tune(
         if home.is_new:
             runner.require_any_to_start([basis.job])
         with home.held():
-            basis.say(f"Tuning in {home.path}, {runner.size} at a time: {spelled(searched)}")
+            basis.say(f"Tuning in {home.path}, up to {runner.size} at a time: {spelled(searched)}")
             with open_trials(home.path, basis, space) as study:
                 study.run(runner, trials)
                 write_csv(home.path / "trials.csv", rows := study.rows())

@@ -42,7 +42,8 @@ class Ring(Saved):
     def __init__(self, capacity: int, interface: Interface, lanes: int = 1, goals: int = 0) -> None:
         self.lanes, self.history = lanes, interface.observations.history
         self.capacity = capacity - capacity % lanes
-        self.rows = _allocate(self.capacity, _row_types(interface, goals))
+        self.row_bytes = row_bytes(interface, goals)
+        self.rows = _allocate(self.capacity, self.row_bytes, _row_types(interface, goals))
         self.steps = 0  # ever added
         self.oldest = 0  # the steps from this one on are still held
         self.written = [0] * lanes  # rows ever opened in each lane
@@ -144,8 +145,8 @@ def _row_types(interface: Interface, goals: int) -> Rows:
     )
 
 
-def _allocate(capacity: int, types: Rows) -> Rows:
-    size, memory = sum(column.itemsize for column in types.columns), allowed_bytes()
+def _allocate(capacity: int, size: int, types: Rows) -> Rows:
+    memory = allowed_bytes()
     refusal = SoftacError(
         f"A replay of {capacity:,} rows needs {capacity * size / 1e9:,.1f} GB of memory, "
         f"which this machine or container ({memory / 1e9:,.1f} GB) cannot give. "

@@ -1,23 +1,23 @@
 """Fits a config to an env and a machine, so that the saved one says what was really used."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 
-from softac.core.allowance import allowed_bytes
+from softac.core.allowance import replay_allowance
 from softac.core.config import Config
 from softac.core.discount import gamma_for, gamma_rises
 from softac.core.errors import SoftacError
 from softac.core.interface import Interface
 from softac.replay.ring import row_bytes
 from softac.runs.environments import Environments
-from softac.runs.hardware import best_precision, device_exists, find_device, spare_bytes
+from softac.runs.hardware import best_precision, device_exists, find_device, replay_room
 from softac.runs.warmup import warmup_for
 
 USUAL_ROWS, USUAL_BYTES = 1_000_000, 4 * 10**9
 MOST_CHUNK_BYTES = 64 * 10**6
 GPU_WORK, GPU_LANES = 3 * 10**6, 32  # multiply-adds in a pass through the critics; compiled envs
-REPLAY_SHARE = 0.8  # of a device's memory; the rest is for the envs and the updates
 
 
 def fit_config(config: Config, envs: Environments) -> Config:
@@ -38,8 +38,9 @@ def fit_config(config: Config, envs: Environments) -> Config:
             config = replace(config, gamma=gamma_for(config))
     size = row_bytes(envs.interface)
     least = config.num_envs * (config.history + 2)
+    room = replay_room(device) if compiled else sys.maxsize
     if config.buffer_size == "auto":
-        fitting = min(USUAL_BYTES, allowed_bytes() // 2) // size
+        fitting = min(USUAL_BYTES, replay_allowance(), room) // size
         config = replace(config, buffer_size=max(min(USUAL_ROWS, fitting), least))
     elif config.buffer_size < least:
         raise SoftacError(
@@ -47,7 +48,7 @@ def fit_config(config: Config, envs: Environments) -> Config:
             f"history={config.history}, it must be at least {least}."
         )
     if compiled:
-        _require_room(int(config.buffer_size), size, config.device, device)
+        _require_room(int(config.buffer_size), size, config.device, room)
     batch_bytes = 2 * config.history * config.batch_size * size
     chunk_size = min(config.chunk_size, max(MOST_CHUNK_BYTES // batch_bytes, 1))
     return replace(config, chunk_size=chunk_size)
@@ -63,12 +64,11 @@ def _suits_a_gpu(config: Config, interface: Interface, compiled: bool) -> bool:
     return compiled or bool(space.images) or work >= GPU_WORK
 
 
-def _require_room(rows: int, size: int, name: str, device: object) -> None:
-    room = REPLAY_SHARE * spare_bytes(device, on_host=rows * size)
+def _require_room(rows: int, size: int, name: str, room: int) -> None:
     if rows * size > room:
         raise SoftacError(
             f"A replay of {rows:,} rows needs {rows * size / 1e9:,.1f} GB on the device {name!r}, "
-            f"which has room for {max(room, 0) / 1e9:,.1f} GB. Lower buffer_size: each GB holds "
+            f"which has room for {room / 1e9:,.1f} GB. Lower buffer_size: each GB holds "
             f"{10**9 // size:,} rows. Or keep the replay off the device with compile_loop=False."
         )
 

@@ -12,6 +12,7 @@ from softac.core.allowance import allowed_bytes
 from softac.core.errors import SoftacError, how_to_install
 
 CACHE_BYTES = 256 * 2**20
+REPLAY_SHARE = 0.8  # of a device's free memory; the rest is for the envs and the updates
 
 
 def devices_of(kind: str) -> list[Any]:
@@ -39,12 +40,12 @@ def find_device(name: str) -> Any:
     )
 
 
-def spare_bytes(device: Any, on_host: int) -> int:
-    """The most that a device can hold, while the host holds `on_host` bytes."""
+def replay_room(device: Any) -> int:
+    """The bytes of the largest replay that a compiled loop can keep on a device."""
     statistics = device.memory_stats()
-    if not statistics:  # a CPU
-        return allowed_bytes() - on_host
-    return int(statistics["bytes_limit"] - statistics["bytes_in_use"])
+    if not statistics:  # a CPU, whose memory holds the host's copy too
+        return int(allowed_bytes() * REPLAY_SHARE / (1 + REPLAY_SHARE))
+    return int(REPLAY_SHARE * (statistics["bytes_limit"] - statistics["bytes_in_use"]))
 
 
 def best_precision(device: str) -> str:
