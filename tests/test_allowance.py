@@ -9,6 +9,8 @@ from tiny import flat
 import softac
 from softac.core import allowance
 from softac.experiments.cores import _in_order_of_choice
+from softac.experiments.jobs import Job, Outcome
+from softac.experiments.memory import MemoryBudget
 from softac.experiments.processes import LocalWorkers
 from softac.replay.ring import row_bytes
 
@@ -126,3 +128,13 @@ def test_a_sweeps_runs_wait_until_their_replays_fit(
     assert not sweep.failures
     assert len({pid for pid, *_ in aiming.visitors(visits)}) == at_a_time
     assert sum("Fewer runs" in str(warning.message) for warning in recwarn) == 2 - at_a_time
+
+
+def test_a_refused_job_does_not_hide_the_replays_of_others(confine):
+    confine("0::/", {"memory.max": 2_000})
+    answers = [Outcome(error="No.", refused=True), Outcome(rows=100, row_bytes=10)]
+    budget, job = MemoryBudget(lambda _: answers.pop(0)), Job.of({"env": aiming.ENV})
+    with budget.room_for(job):
+        assert budget._free == 1_000
+    with budget.room_for(job):
+        assert budget._free == 0

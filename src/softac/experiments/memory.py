@@ -10,7 +10,7 @@ from softac.experiments.jobs import Job, Outcome
 from softac.experiments.names import as_text
 
 
-class SharedMemory:
+class MemoryBudget:
     """Runs wait, and keep their whole replays, so that no result depends on the other runs."""
 
     def __init__(self, probe: Callable[[Job], Outcome]) -> None:
@@ -21,7 +21,9 @@ class SharedMemory:
 
     def probe(self, job: Job) -> Outcome:
         """See that the job can start, and remember the size of its replay."""
-        self._probed[_replay_kind(job)] = outcome = self._probe(job)
+        outcome = self._probe(job)
+        if not outcome.refused:  # which other jobs of its kind may not be
+            self._probed[_replay_kind(job)] = outcome
         return outcome
 
     @contextmanager

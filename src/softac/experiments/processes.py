@@ -16,7 +16,7 @@ from softac.core.allowance import allowed_cores
 from softac.core.errors import SoftacError
 from softac.experiments.cores import usable_cores
 from softac.experiments.jobs import Job, Outcome
-from softac.experiments.memory import SharedMemory
+from softac.experiments.memory import MemoryBudget
 
 SECONDS_TO_SAVE = 30
 
@@ -97,7 +97,7 @@ class LocalWorkers:
         self.size = min(size or allowed_cores(len(usable_cores())), runs)
         self._workers: Sequence[Worker] = ()
         self._idle: LifoQueue[Worker] = LifoQueue()
-        self._memory = SharedMemory(self._run) if size is None and self.size > 1 else None
+        self._memory = MemoryBudget(self._run) if size is None and self.size > 1 else None
 
     def start(self) -> None:
         """All at once, so that they load JAX side by side."""
