@@ -1,5 +1,7 @@
 """Layers, trunks and what the optimiser does to them, against float64 formulas."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -54,6 +56,41 @@ def test_renormalisation_gives_the_running_scores_within_its_limits():
     np.testing.assert_allclose(near, 2 * (X - 2) / 2 + 0.5)
     far, _ = normalise("batch_renorm", running(-90.0, 0.1, 100_000), training=True)
     np.testing.assert_allclose(far, 2 * (3 * zscore(X) + 5) + 0.5, rtol=1e-2, atol=1e-2)
+
+
+def batch_normalised_output(trunk, params, x):
+    mode = Mode(training=True, stop_gradient=jax.lax.stop_gradient)
+    return Network(trunk, (), "batch", 3).apply(jnp, params, x, mode)[0]
+
+
+@pytest.mark.parametrize("first", [lambda x: x, jnp.tanh], ids=["straight", "changed"])
+def test_a_batch_normalised_input_has_the_textbook_gradients(first):
+    rng = np.random.default_rng(0)
+    gain, shift, weight = rng.normal(size=(1, 4)), rng.normal(size=(1, 4)), rng.normal(size=(4, 3))
+
+    def ours(x, gain, shift, weight):
+        norm = running(1.0, 3.0, 7.0) | {"gain": gain, "shift": shift}
+        params = [norm, {"weight": weight, "bias": 0.0}]
+        return batch_normalised_output(lambda net, x, widths: first(x), params, x)
+
+    def textbook(x, gain, shift, weight):
+        scores = (x - x.mean(0, keepdims=True)) / jnp.sqrt(x.var(0, keepdims=True) + 1e-3)
+        return first(scores * gain + shift) @ weight
+
+    def value_and_gradients(function):
+        output, pull_back = jax.vjp(function, *map(jnp.asarray, (X, gain, shift, weight)))
+        return output, *pull_back(jnp.cos(output))
+
+    for got, expected in zip(value_and_gradients(ours), value_and_gradients(textbook), strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+def test_a_batch_normalised_input_needs_no_product_for_its_own_gradient():
+    params = Network("mlp", (), "batch", 3).init(np.random.default_rng(0), 4, Config())
+    gradient_of = jax.jit(jax.grad(lambda params: batch_normalised_output("mlp", params, X).var()))
+    products = re.findall(r"dot_general.*-> tensor<(\w+)xf32>", gradient_of.lower(params).as_text())
+    assert "6x3" in products
+    assert "6x4" not in products
 
 
 def test_dropout_has_its_rate_and_independent_masks():

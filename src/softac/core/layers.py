@@ -33,6 +33,13 @@ class Mode(NamedTuple):
     stop_gradient: Callable[[Array], Array] = _unchanged
 
 
+class _NormalisedInput(NamedTuple):
+    normalised: Array  # centred * scale + shift
+    centred: Array
+    scale: Array
+    shift: Array
+
+
 class Layers:
     """One pass through a network. Each call takes the next layer's parameters.
 
@@ -53,13 +60,14 @@ class Layers:
         self.statistics: Params = []  # for each layer so far, its new running statistics
         self.consulted: set[str] = set()  # which of the norm and dropout settings were used
         self._params, self._norm, self._mode, self._new_linear = params, norm, mode, new_linear
+        self._input: _NormalisedInput | None = None
 
     def linear(self, x: Array, width: int, *, bias: bool = True) -> Array:
         if self._new_linear:
             new = self._new_linear(x.shape[-1], width)
             self._params.append(new if bias else {"weight": new["weight"]})
         layer = self._next()
-        product = self._mode.matmul(x, layer["weight"])
+        product = self._product(x, layer["weight"])
         return product + layer["bias"] if bias else product
 
     def relu(self, x: Array) -> Array:
@@ -94,7 +102,19 @@ class Layers:
             return self._unit_rms(x - self._mean(x, axis=-1)) * layer["gain"] + layer["shift"]
         centred, factor, offset = self._batch_scores(x, layer, kind == "batch_renorm")
         # Rows are combined first, so that the whole batch is gone over only once.
-        return centred * (factor * layer["gain"]) + (offset * layer["gain"] + layer["shift"])
+        scale, shift = factor * layer["gain"], offset * layer["gain"] + layer["shift"]
+        normalised = centred * scale + shift
+        if self._mode.training and len(self.statistics) == 1:
+            self._input = _NormalisedInput(normalised, centred, scale, shift)
+        return normalised
+
+    def _product(self, x: Array, weight: Array) -> Array:
+        if self._input is None or x is not self._input.normalised:
+            return self._mode.matmul(x, weight)
+        # Moved into the weight, the norm's gain and shift get their gradients from the weight's.
+        # Then none need go back to the input, which saves one of this layer's three products.
+        _, centred, scale, shift = self._input
+        return self._mode.matmul(centred, scale.T * weight) + shift @ weight
 
     def _next(self) -> Layer:
         self.statistics.append({})
