@@ -13,6 +13,7 @@ from tiny import Bits, Masked, Sampler, recorded, small_agent
 
 import softac
 from softac.core.presets import PRESETS
+from softac.runs.hardware import device_exists
 
 FIRST, SECOND = 67, 70  # so that the split falls within an episode, and within a chunk
 TINY = {
@@ -22,6 +23,7 @@ TINY = {
     "chunk_size": 12,
     "warmup_steps": 20,
     "buffer_size": 60,
+    "device": "gpu" if device_exists("gpu") else "cpu",
 }
 SHORT = {"env_kwargs": {"max_episode_steps": 25}}
 
@@ -62,6 +64,8 @@ def digest(agent):
 
 if __name__ == "__main__":
     warnings.filterwarnings("error", "The resume is approximate")
+    if device_exists("gpu"):  # where two compilations may choose different kernels
+        jax.config.update("jax_enable_compilation_cache", False)
     for folder in sorted(Path(sys.argv[1]).iterdir()):
         with softac.SAC.load(folder, RUNS[folder.name][0]) as agent:
             print(folder.name, digest(agent.learn(SECOND)))

@@ -255,6 +255,34 @@ def test_a_run_moves_between_devices(tmp_path, monkeypatch):
     assert softac.SAC.load(tmp_path, env).config.device == "cpu"
 
 
+@pytest.mark.parametrize("eval_env", [None, pure.walk])
+def test_envs_stepped_from_python_are_on_the_runs_device(eval_env, tmp_path):
+    """Which is not JAX's default one, whether or not there is a GPU."""
+    settings = SETTINGS | {"device": "cpu:1", "compile_loop": False}
+    softac.SAC(pure.walk, **settings).learn(12).save(tmp_path)
+    for agent in (
+        softac.SAC(pure.walk, eval_env=eval_env, **settings),
+        softac.SAC.load(tmp_path, pure.walk, eval_env=eval_env),
+    ):
+        agent.learn(3).evaluate(1)
+        lanes = agent._envs.training.fleet._now, agent._envs.evaluation.fleet._now
+        assert {a.device for a in jax.tree.leaves(lanes)} == {jax.devices("cpu")[1]}
+
+
+def test_a_lap_that_is_longer_than_the_replay_writes_each_row_once(monkeypatch):
+    """The loop promises XLA so."""
+    agent = softac.SAC(pure.walk, **SETTINGS | {"buffer_size": 12, "updates_per_step": 0.05})
+    loop, written = agent._run.driver._loop, []
+
+    def spy(plan, replays, runs, call=loop.call):
+        written.extend(run.changed for run in runs)
+        return call(plan, replays, runs)
+
+    monkeypatch.setattr(loop, "call", spy)
+    agent.learn(90)
+    assert {tuple(sorted(rows)) for rows in written} == {tuple(range(12))}
+
+
 @pytest.mark.parametrize(
     ("package", "name"),
     [("brax", "brax/inverted_pendulum"), ("mujoco_playground", "playground/CartpoleBalance")],

@@ -56,7 +56,8 @@ class Ring(Saved):
         return ((self.written[lane] - 1) * self.lanes + lane) % self.capacity
 
     def newest_in_lanes(self, count: int) -> HostArray:
-        """(count, lanes), the newest first."""
+        """(count, lanes), the newest first; or all that a lane holds, if that is fewer."""
+        count = min(count, self.capacity // self.lanes)
         counts = np.array(self.written) - np.arange(1, count + 1)[:, None]
         rows: HostArray = (counts * self.lanes + np.arange(self.lanes)) % self.capacity
         return rows

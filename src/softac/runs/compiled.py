@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from softac.core.randomness import REPEATABLE
 from softac.core.scaling import Standardiser
 from softac.core.types import Observation
 from softac.envs.pure.env import JaxEnv
@@ -69,7 +70,7 @@ class Outputs(NamedTuple):
 class Loop:
     def __init__(self, model: Model, env: JaxEnv) -> None:
         self.model, self.env = model, env
-        self.call = jax.jit(self._call, donate_argnames="replays")
+        self.call = jax.jit(self._call, donate_argnames="replays", compiler_options=REPEATABLE)
 
     def _call(
         self, plan: Plan, replays: list[Rows], runs: list[Inputs]
@@ -145,7 +146,11 @@ class Loop:
 
 
 def _patched(replay: Rows, run: Inputs) -> Rows:
-    patched: Rows = jax.tree.map(lambda old, new: old.at[run.changed].set(new), replay, run.changes)
+    def patch(old: Array, new: Array) -> Array:
+        # Unless it knows that no row repeats, a GPU must write them in order to be repeatable.
+        return old.at[run.changed].set(new, unique_indices=True)
+
+    patched: Rows = jax.tree.map(patch, replay, run.changes)
     return patched
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from softac.core.config import Config
 from softac.core.errors import SoftacError
@@ -31,6 +32,7 @@ class Environments:
         self.name = EnvName(source, config.env_kwargs) if isinstance(source, str) else EnvName()
         self._source, self._eval_source, self._config = source, eval_source, config
         self._built: list[Fleet] = []
+        self._device: Any = None
         self.training, self.goals = None, None
         self.jax_env: JaxEnv | None = None
         try:
@@ -56,22 +58,7 @@ class Environments:
     @cached_property
     def evaluation(self) -> CheckedEnvs:
         """Built on first use. An env is never cloned: copies silently lose attributes."""
-        source, kwargs = self._eval_source, None
-        if source is None:
-            if isinstance(self._source, Spaces):
-                raise SoftacError("There is no env to evaluate in. Give the agent an eval_env.")
-            source, kwargs = self._source, self._config.env_kwargs
-        if self.jax_env and source is self._source:
-            return CheckedEnvs(make_evaluation_fleet(self.jax_env), self.interface.visible)
-        if self.training and source is self._source and is_instance(source):
-            return CheckedEnvs(self.training.fleet, self.interface.visible)
-        fleet = make_evaluation_fleet(source, kwargs)
-        if self.training and fleet.core is self.training.fleet.core:
-            return CheckedEnvs(fleet, self.interface.visible)
-        if not is_instance(source):
-            self._built.append(fleet)
-        require_fit(fleet.spaces, self.interface.visible)
-        return CheckedEnvs(fleet, self.interface.visible)
+        return self._placed(CheckedEnvs(self._evaluation_fleet(), self.interface.visible))
 
     @property
     def time_limit(self) -> int | None:
@@ -88,9 +75,40 @@ class Environments:
         """Whether evaluating would leave the training alone."""
         return not self.shared if self.training else self._eval_source is not None
 
+    def step_on(self, device: Any) -> None:
+        """Give JAX envs the run's device. JAX itself would choose the first GPU."""
+        self._device = device
+        if self.training:
+            self._placed(self.training)
+        if self._eval_source is not None:  # which is built already
+            self._placed(self.evaluation)
+
     def close(self) -> None:
         while self._built:
             self._built.pop().close()
+
+    def _placed(self, envs: CheckedEnvs) -> CheckedEnvs:
+        if isinstance(envs.fleet, PureFleet):
+            envs.fleet.device = self._device
+        return envs
+
+    def _evaluation_fleet(self) -> Fleet:
+        source, kwargs = self._eval_source, None
+        if source is None:
+            if isinstance(self._source, Spaces):
+                raise SoftacError("There is no env to evaluate in. Give the agent an eval_env.")
+            source, kwargs = self._source, self._config.env_kwargs
+        if self.jax_env and source is self._source:
+            return make_evaluation_fleet(self.jax_env)
+        if self.training and source is self._source and is_instance(source):
+            return self.training.fleet
+        fleet = make_evaluation_fleet(source, kwargs)
+        if self.training and fleet.core is self.training.fleet.core:
+            return fleet
+        if not is_instance(source):
+            self._built.append(fleet)
+        require_fit(fleet.spaces, self.interface.visible)
+        return fleet
 
 
 def _interface(spaces: Spaces, config: Config, saved: Interface | None) -> Interface:

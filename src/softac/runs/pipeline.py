@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from softac.core.errors import SoftacError
+from softac.core.randomness import REPEATABLE
 from softac.core.saving import Snapshot
 from softac.core.scaling import Standardiser
 from softac.core.types import Batch, HostArray, Observation
@@ -22,7 +23,8 @@ from softac.runs.averaging import averaged
 from softac.runs.hardware import find_device
 from softac.runs.tally import Tally
 
-_run_chunk, _q_values = (jax.jit(function, static_argnums=0) for function in (run_chunk, q_values))
+_run_chunk = jax.jit(run_chunk, static_argnums=0, compiler_options=REPEATABLE)
+_q_values = jax.jit(q_values, static_argnums=0, compiler_options=REPEATABLE)
 
 
 class _Flight(NamedTuple):

@@ -38,6 +38,7 @@ class Run:
         )
         enable_compile_cache()
         self.pipeline = Pipeline(model, envs.name)
+        envs.step_on(self.pipeline.device)
         self.trainer = Trainer(config, envs.interface, self.collector, self.pipeline)
         self.driver: Plant | Stepper | Roller
         if not envs.training:

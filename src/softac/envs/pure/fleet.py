@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from softac.core.actions import Actions
+from softac.core.randomness import REPEATABLE
 from softac.core.types import HostArray
 from softac.envs.pure.env import JaxEnv
 from softac.envs.pure.lanes import Lanes, advance, as_arrays, from_arrays, restart, seeded
@@ -23,14 +24,17 @@ class PureFleet:
         self.specimen: Any = env
         self.core: object = self  # its state is its own, whoever else has the functions
         self.spaces = Spaces(env.observation_space, env.action_space)
-        self._restart, self._advance = (jax.jit(partial(f, env)) for f in (restart, advance))
+        self.device: Any = None  # JAX's default
+        self._restart = jax.jit(partial(restart, env), compiler_options=REPEATABLE)
+        self._advance = jax.jit(partial(advance, env), compiler_options=REPEATABLE)
         self._now: Lanes
         self._ended: list[int] = []
 
     def begin(self, seed: int | None) -> dict[int, Any]:
         due, self._ended = self._ended, []
         if seed is not None:
-            self._now, due = seeded(self.env, self.lanes, seed), list(range(self.lanes))
+            self._now = jax.device_put(seeded(self.env, self.lanes, seed), self.device)
+            due = list(range(self.lanes))
         if not due:
             return {}
         self._now = self._restart(self._now._replace(ended=np.isin(range(self.lanes), due)))
@@ -54,7 +58,7 @@ class PureFleet:
         saved = from_arrays(episodes[0][0].get("lanes", []), seeded(self.env, self.lanes, 0))
         if saved is None:
             return [(None, False)]
-        self._now = saved
+        self._now = jax.device_put(saved, self.device)
         return [(seen, True) for seen in self._seen(range(self.lanes))]
 
     def close(self) -> None:
