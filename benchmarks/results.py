@@ -5,6 +5,7 @@ command after an interruption, and the runs under way go on from their checkpoin
 """
 
 import argparse
+import json
 import subprocess
 from concurrent.futures import as_completed
 from pathlib import Path
@@ -15,6 +16,7 @@ from studies import FRESH_SEEDS, STUDIES, TUNING_SEEDS, Result, add_result, read
 
 from softac.experiments.jobs import Job
 from softac.experiments.runner import Runner
+from softac.runs.hardware import find_device
 from softac.runs.metrics import FILE, read_rows
 
 EVALUATIONS = 20
@@ -24,6 +26,12 @@ def curve_of(folder):
     rows = read_rows(folder / FILE, ("seconds", "eval_return"))
     evaluated = [row for row in rows if "eval_return" in row]
     return [(row["steps"], round(row["seconds"]), round(row["eval_return"])) for row in evaluated]
+
+
+def processor_of(folder):
+    device = json.loads((folder / "config.json").read_text())["device"]
+    on_cpu = device == "cpu"
+    return cpuinfo.get_cpu_info()["brand_raw"] if on_cpu else find_device(device).device_kind
 
 
 def main():
@@ -36,7 +44,6 @@ def main():
 
     describe = ["git", "-C", Path(__file__).parent, "describe", "--always", "--dirty"]
     commit = subprocess.check_output(describe, text=True).strip()
-    cpu = cpuinfo.get_cpu_info()["brand_raw"]
     wanted = [
         (study, entry, seed)
         for seed in options.seeds  # so that a part of the work says something of every entry
@@ -57,8 +64,8 @@ def main():
             (study, entry, seed, folder), outcome = pending[future], future.result()
             print(f"{entry.label} on {entry.task}, seed {seed}: {outcome}", flush=True)
             if outcome.error is None:
-                curve = curve_of(folder)
-                add_result(study, Result(entry.label, entry.task, seed, commit, cpu, curve))
+                found = processor_of(folder), curve_of(folder)
+                add_result(study, Result(entry.label, entry.task, seed, commit, *found))
     write_pages()
 
 

@@ -105,12 +105,12 @@ def long_runs_plot():
 
 
 def provenance():
-    rows = [["Study", "Runs made", "Commits", "CPU"]]
+    rows = [["Study", "Runs made", "Commits", "Processor"]]
     for study, entries in STUDIES.items():
         results = read_results(study)
-        commits, cpus = (", ".join(sorted({each[at] for each in results})) for at in (3, 4))
+        commits, processors = (", ".join(sorted({each[at] for each in results})) for at in (3, 4))
         made = f"{len(results)} of {len(entries) * len(seeds_of(study))}"
-        rows.append([f"`{study}`", made, commits, cpus])
+        rows.append([f"`{study}`", made, commits, processors])
     return table(*rows)
 
 

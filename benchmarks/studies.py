@@ -11,8 +11,6 @@ TUNING_SEEDS, FRESH_SEEDS = [0, 1, 2], [100, 101, 102]
 REWARD_SCALES = [0.1, 1, 10, 100]
 TEMPERATURES = {"fixed": 1.0, "learned": "auto"}
 LATER_PRESETS = ["softlearning", "tqc", "redq", "droq", "crossq", "simba", "xqc", "flashsac"]
-# As far as two hours of one core go.
-SHORTER = {"redq": 70_000, "crossq": 70_000, "simba": 50_000}
 ABLATED_STEPS = {"HalfCheetah-v4": 50_000, "Walker2d-v4": 50_000, "Ant-v4": 100_000}
 ABLATED_EVALUATION = {"eval_every": 10_000, "eval_episodes": 5, "policy_average": 0}
 ABLATIONS = {
@@ -50,7 +48,7 @@ class Result(NamedTuple):
     task: str
     seed: int
     commit: str
-    cpu: str
+    processor: str  # that made the updates
     curve: list  # steps, seconds and mean return, at each evaluation
 
 
@@ -62,7 +60,7 @@ STUDIES = {
     "default": [preset_entry("default", task, 1_000_000) for task in TASKS],
     "classic": [preset_entry("classic", task, 1_000_000) for task in TASKS],
     "early": [preset_entry(name, TASKS[0], 300_000) for name in ("original", "spinningup")],
-    "later": [preset_entry(name, TASKS[2], SHORTER.get(name, 100_000)) for name in LATER_PRESETS],
+    "later": [preset_entry(name, TASKS[2], 100_000) for name in LATER_PRESETS],
     "reward_scale": [
         Entry(
             f"{kind} {scale}",
