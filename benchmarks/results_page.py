@@ -72,12 +72,13 @@ def early_table():
 
 
 def later_table():
-    rows = [["Preset", "At 50k", "At 100k", "Published at 50k", "At 100k", "Of"]]
+    rows = [["Preset", "At 50k", "Steps", "At the end", "Published at 50k", "At 100k", "Of"]]
     for entry, runs in runs_by_entry("later"):
         name, *figures = published.WALKER.get(entry.label, ("", None, None))
         theirs = ("" if each is None else f"{each:,}" for each in figures)
-        ours = (spelled(returns_at(steps, runs)) for steps in (50_000, 100_000))
-        rows.append([f"`{entry.label}`", *ours, *theirs, name])
+        early = spelled(returns_at(50_000, runs)) if runs and entry.steps >= 50_000 else ""
+        last = spelled(returns_at(entry.steps, runs))
+        rows.append([f"`{entry.label}`", early, f"{entry.steps:,}", last, *theirs, name])
     return table(*rows)
 
 

@@ -11,6 +11,8 @@ TUNING_SEEDS, FRESH_SEEDS = [0, 1, 2], [100, 101, 102]
 REWARD_SCALES = [0.1, 1, 10, 100]
 TEMPERATURES = {"fixed": 1.0, "learned": "auto"}
 LATER_PRESETS = ["softlearning", "tqc", "redq", "droq", "crossq", "simba", "xqc", "flashsac"]
+# As far as their runs got in the time that there was.
+SHORTER = {"tqc": 95_000, "crossq": 90_000, "simba": 35_000, "xqc": 65_000, "flashsac": 75_000}
 ABLATED_STEPS = {"HalfCheetah-v4": 50_000, "Walker2d-v4": 50_000, "Ant-v4": 100_000}
 ABLATED_EVALUATION = {"eval_every": 10_000, "eval_episodes": 5, "policy_average": 0}
 ABLATIONS = {
@@ -52,15 +54,18 @@ class Result(NamedTuple):
     curve: list  # steps, seconds and mean return, at each evaluation
 
 
-def preset_entry(preset, task, steps):
-    return Entry(preset, task, steps, {"preset": preset})
+def preset_entry(preset, task, steps, **settings):
+    return Entry(preset, task, steps, {"preset": preset, **settings})
 
 
 STUDIES = {
     "default": [preset_entry("default", task, 1_000_000) for task in TASKS],
     "classic": [preset_entry("classic", task, 1_000_000) for task in TASKS],
     "early": [preset_entry(name, TASKS[0], 300_000) for name in ("original", "spinningup")],
-    "later": [preset_entry(name, TASKS[2], 100_000) for name in LATER_PRESETS],
+    "later": [
+        preset_entry(name, TASKS[2], SHORTER.get(name, 100_000), eval_every=5_000)
+        for name in LATER_PRESETS
+    ],
     "reward_scale": [
         Entry(
             f"{kind} {scale}",
