@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 # For `jax.jit`. On a GPU, XLA would choose kernels by timing them, and some add in no fixed order,
-# so one seed would give many runs. With cuBLAS's products, and not Triton's, it compiles sooner.
+# so one seed would give many runs. The products go to cuBLAS, which needs no tuning, unlike Triton.
 REPEATABLE = {"xla_gpu_deterministic_ops": True, "xla_gpu_enable_triton_gemm": False}
 
 
